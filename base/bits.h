@@ -1,0 +1,41 @@
+/* Small integer helpers. */
+#ifndef BASE_BITS_H
+#define BASE_BITS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+static inline bool is_power_of_two(uint64_t x) {
+    return x && !(x & (x - 1));
+}
+
+/* `x` is not 0. */
+static inline int floor_log2(uint64_t x) {
+    return 63 - __builtin_clzll(x);
+}
+
+static inline int ceil_log2(uint64_t x) {
+    return x <= 1 ? 0 : floor_log2(x - 1) + 1;
+}
+
+static inline int trailing_zeros(uint64_t x) {
+    return x ? __builtin_ctzll(x) : 64;
+}
+
+static inline uint64_t low_bits(int count) {
+    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+static inline int64_t sign_extend(uint64_t x, int width) {
+    return (int64_t)(x << (64 - width)) >> (64 - width);
+}
+
+static inline int64_t round_up(int64_t x, int64_t multiple) {
+    return (x + multiple - 1) / multiple * multiple;
+}
+
+#endif

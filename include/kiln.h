@@ -1,0 +1,22 @@
+/* Kiln: an embedded JIT runtime for Triton and CUDA C++ kernels. */
+#ifndef KILN_H
+#define KILN_H
+
+typedef enum kiln_status {
+    KILN_OK = 0,
+    KILN_ERROR_ARGUMENT = 1,      /* The caller passed something that the call cannot accept. */
+    KILN_ERROR_MEMORY = 2,        /* Host or device memory ran out. */
+    KILN_ERROR_NOT_FOUND = 3,     /* No such file, kernel, parameter or device. */
+    KILN_ERROR_SYNTAX = 4,        /* The source does not parse. */
+    KILN_ERROR_COMPILE = 5,       /* The source parses, but breaks a rule of its language. */
+    KILN_ERROR_UNSUPPORTED = 6,   /* Valid, but not on this target or in this version. */
+    KILN_ERROR_RESOURCES = 7,     /* A config needs more than the device has. */
+    KILN_ERROR_LIMIT = 8,         /* The input is past one of Kiln's stated limits. */
+    KILN_ERROR_DRIVER = 9,        /* The CUDA driver, or another library, failed or is missing. */
+    KILN_ERROR_ASSERT = 10,       /* A kernel's device_assert failed. */
+    KILN_ERROR_IO = 11,           /* A file could not be read or written. */
+    KILN_ERROR_INTERNAL = 12,     /* A fault in Kiln: please report it. */
+    KILN_ERROR_STATIC_ASSERT = 13 /* A kernel's static_assert failed for this config. */
+} kiln_status;
+
+#endif
