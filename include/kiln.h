@@ -19,4 +19,23 @@ typedef enum kiln_status {
     KILN_ERROR_STATIC_ASSERT = 13 /* A kernel's static_assert failed for this config. */
 } kiln_status;
 
+typedef enum kiln_dtype {
+    KILN_BOOL = 1, /* Triton's int1: one byte in memory */
+    KILN_I8 = 2,
+    KILN_I16 = 3,
+    KILN_I32 = 4,
+    KILN_I64 = 5,
+    KILN_U8 = 6,
+    KILN_U16 = 7,
+    KILN_U32 = 8,
+    KILN_U64 = 9,
+    KILN_F8E4M3 = 10, /* float8e4nv */
+    KILN_F8E5M2 = 11, /* float8e5 */
+    KILN_F8E4B15 = 12,
+    KILN_F16 = 13,
+    KILN_BF16 = 14,
+    KILN_F32 = 15,
+    KILN_F64 = 16
+} kiln_dtype;
+
 #endif
