@@ -1,40 +1,60 @@
 # Kiln's build. Sources are found by folder, so a new file needs no line here.
+#
+#   make            the two libraries and the kiln command; installs nothing
+#   make demo       run a small C host, first installing any package that is missing
+#   make test       run every test, first installing any package that is missing
+#   make lint       run the formatters and the linters
+#   make dist       write build/kiln.tar.xz
+#   make install    install under PREFIX, staged in DESTDIR
+#
+# SANITIZE=address or SANITIZE=thread builds into a folder of its own, with that sanitizer.
 
-BUILD ?= build
-CFLAGS ?= -O2 -g
-LLVM_CONFIG ?= $(firstword $(foreach v,22 21 20 19,$(shell command -v llvm-config-$(v))))
+VERSION := 0.1.0
+ABI_VERSION := 1
+
+BUILD ?= build$(SANITIZE:%=/%)
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
+LLVM_CONFIG ?= $(shell tools/setup.sh llvm-config)
+LLVM_CONFIG := $(LLVM_CONFIG)
+
+SANITIZER_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZER_thread := -fsanitize=thread
+SANITIZER := $(SANITIZER_$(SANITIZE))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 KILN_CFLAGS := -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -ffunction-sections \
-    -fdata-sections -pthread -I. -Iinclude -I$(BUILD)/generated $(WARNINGS)
+    -fdata-sections -pthread -I. -Iinclude $(WARNINGS) $(SANITIZER)
 
-sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
+COMPILE = $(CC) $(KILN_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c
+LINK = $(CC) $(CFLAGS) $(SANITIZER) -pthread -Wl,--gc-sections $(LDFLAGS)
 
-COMMON_OBJECTS := $(call objects,base codegen/ir)
-RUNTIME_OBJECTS := $(COMMON_OBJECTS) \
-    $(call objects,codegen/python codegen/triton codegen/nvrtc hooks autotune lib)
-LLVM_OBJECTS := $(call objects,codegen/llvm codegen/nvptx codegen/cpu codegen/backend.c)
+# $(call files,FOLDERS,PATTERN) and $(call objects,FOLDERS) look below the folders too.
+files = $(sort $(shell find $(1) -type f -name '$(2)' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call files,$(1),*.c))
+# One program for each C file that lies directly in the folder.
+programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)/*.c))
 
-.PHONY: all clean
-all: $(BUILD)/internal.a
+.PHONY: all clean requirements
+all:
 
-$(LLVM_OBJECTS): KILN_CFLAGS += -isystem $(shell $(LLVM_CONFIG) --includedir)
+requirements:
+	@LLVM_CONFIG=$(LLVM_CONFIG) tools/setup.sh check build
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | requirements
 	@mkdir -p $(@D)
-	$(CC) $(KILN_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(COMPILE) $< -o $@
 
-$(BUILD)/internal.a: $(RUNTIME_OBJECTS)
-	@rm -f $@
-	$(AR) rcsT $@ $^
-
-$(BUILD)/test/unit/%: $(BUILD)/obj/test/unit/%.o $(BUILD)/internal.a
+$(BUILD)/obj/generated/%.o: $(BUILD)/generated/%.c
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka -ljansson -lm -ldl -pthread -o $@
+	$(COMPILE) $< -o $@
 
 clean:
 	rm -rf $(BUILD)
 
+include mk/libraries.mk mk/programs.mk mk/test.mk
+-include test/sim/sim.mk
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
 .SECONDARY:
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(call files,$(BUILD)/obj,*.d)

@@ -1,0 +1,42 @@
+# The tests: one cmocka program for each C file in
+#   test/unit   linked with the internals of libkiln.so
+#   test/llvm   linked with those and with the back ends
+#   test/api    linked with libkiln.so and the helpers in test/support
+
+UNIT_TESTS := $(call programs,test/unit)
+LLVM_TESTS := $(call programs,test/llvm)
+API_TESTS := $(call programs,test/api)
+TESTS := $(UNIT_TESTS) $(LLVM_TESTS) $(API_TESTS)
+SIMULATOR := $(if $(wildcard test/sim/sim.mk),$(BUILD)/sim/libcuda.so.1)
+
+TEST_LIBRARIES := -lcmocka $(RUNTIME_LIBRARIES)
+
+.PHONY: test tests
+tests: all $(TESTS) $(SIMULATOR) examples
+
+test:
+	@$(MAKE) tests
+	@test/run.sh $(BUILD) $(TESTS)
+
+# Archives, so that a test links only what it uses, and can put a stand-in before the rest.
+$(BUILD)/internal.a: $(RUNTIME_OBJECTS)
+$(BUILD)/backends.a: $(LLVM_OBJECTS)
+$(BUILD)/support.a: $(call objects,test/support)
+$(BUILD)/%.a:
+	@rm -f $@
+	$(AR) rcsT $@ $^
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/internal.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(TEST_LIBRARIES) -o $@
+
+# These take LLVM as a shared library, which links in no time.
+$(call objects,test/llvm): KILN_CFLAGS += $(LLVM_CFLAGS)
+$(LLVM_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/backends.a $(BUILD)/internal.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(shell $(LLVM_CONFIG) --link-shared --ldflags --libs) $(TEST_LIBRARIES) -o $@
+
+$(API_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/support.a $(LIBKILN) \
+    | $(LIBKILN_LLVM) $(SIMULATOR)
+	@mkdir -p $(@D)
+	$(LINK) $< $(BUILD)/support.a $(call use_kiln,../..) $(TEST_LIBRARIES) -o $@

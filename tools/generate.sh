@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Writes one of the build's generated files, and leaves it alone if it would not change.
+# usage: generate.sh OUTPUT exports|prelude|build_id ARGUMENT...
+set -euo pipefail
+export LC_ALL=C
+
+# The linker's version script.
+exports() {
+    echo 'KILN_1 { global: kiln_*; local: *; };'
+}
+
+# The Python files below a folder, as the table that codegen/triton/prelude_files.h declares.
+prelude() {
+    local folder=$1 paths=() i
+    [ ! -d "$folder" ] || mapfile -t paths < <(find "$folder" -name '*.py' -printf '%P\n' | sort)
+    echo '#include "codegen/triton/prelude_files.h"'
+    for i in "${!paths[@]}"; do
+        echo "static const unsigned char text${i}[] = {"
+        od -An -v -tu1 "$folder/${paths[i]}" | sed 's/[0-9][0-9]*/&,/g'
+        echo '0};'
+    done
+    echo 'const struct prelude_file prelude_files[] = {'
+    for i in "${!paths[@]}"; do
+        echo "    {\"${paths[i]}\", (const char *)text$i, sizeof text$i - 1},"
+    done
+    echo '    {0}};'
+}
+
+# A hash of LLVM's version and of the sources below some folders.
+build_id() {
+    local llvm=$1 hash
+    shift
+    hash=$({
+        echo "$llvm"
+        find "$@" -name '*.[ch]' -o -name '*.py' -o -name '*.def' | sort | xargs tail -vn +1
+    } | md5sum)
+    echo '#include "base/build_id.h"'
+    echo "const char build_id[] = \"${hash%% *}\";"
+}
+
+output=$1
+shift
+mkdir -p "$(dirname "$output")"
+"$@" >"$output.new"
+if cmp -s "$output.new" "$output"; then rm "$output.new"; else mv "$output.new" "$output"; fi
