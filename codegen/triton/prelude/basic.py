@@ -1,0 +1,58 @@
+"""Small functions of triton.language."""
+
+import triton
+import triton.language as tl
+
+
+@triton.constexpr_function
+def _log2(n):
+    return n.bit_length() - 1
+
+
+@triton.constexpr_function
+def _is_power_of_two(n):
+    return n > 0 and n & (n - 1) == 0
+
+
+@triton.jit
+def cdiv(x, div):
+    return (x + (div - 1)) // div
+
+
+@triton.jit
+def sigmoid(x):
+    return 1 / (1 + tl.exp(-x))
+
+
+@triton.jit
+def softmax(x, dim=None, keep_dims=False, ieee_rounding=False):
+    axis: tl.constexpr = 0 if dim is None else dim
+    weights = tl.exp(x - tl.max(x, axis, keep_dims=keep_dims))
+    return tl.fdiv(weights, tl.sum(weights, axis, keep_dims=keep_dims))
+
+
+@triton.jit
+def zeros(shape, dtype):
+    return tl.full(shape, 0, dtype)
+
+
+@triton.jit
+def zeros_like(input):
+    return tl.full(input.shape, 0, input.dtype)
+
+
+@triton.jit
+def expect_zero(x, mask):
+    tl.device_assert(x == 0, "a value that should have underflowed is not zero", mask)
+    return x
+
+
+@triton.jit
+def swizzle2d(i, j, size_i, size_j, size_g):
+    """Renumbers a row-major grid so that each band of size_g rows is walked by columns."""
+    position = i * size_j + j
+    band_size = size_g * size_j
+    top = position // band_size * size_g
+    height = tl.minimum(size_i - top, size_g)
+    within = position % band_size
+    return top + within % height, within // height
