@@ -1,23 +1,73 @@
-/* Kiln: an embedded JIT runtime for Triton and CUDA C++ kernels. */
+/* Kiln: an embedded JIT runtime for Triton kernels. This header is the whole ABI; it is C99 and
+ * C++, and needs no CUDA header.
+ *
+ *     kiln_runtime_create(NULL, &runtime);
+ *     kiln_module_load(runtime, "kernels.py", &module);
+ *     kiln_kernel_register(module, "add", &options, &kernel);
+ *     kiln_launch(kernel, stream, args, 3);
+ *
+ * Errors. A function that can fail returns a kiln_status, leaves its results zeroed and every
+ *   handle usable, and explains itself through kiln_last_error. Kiln never prints or exits.
+ * Ownership. What a function is given is read only during the call, unless it says otherwise. A
+ *   runtime owns its modules, and a module its kernels: destroying one destroys those below it. A
+ *   pointer that Kiln returns lasts as long as the handle that it came from.
+ * Threads. Any number of threads may share any handle, but none may be using a handle that is
+ *   being destroyed. Callbacks run on the calling thread with no lock held, unless stated.
+ * Growth. A struct that begins with `size` may gain fields at its end. Set `size` to its sizeof and
+ *   the rest to zero, which always selects the default. Other structs and all numbers are fixed. */
 #ifndef KILN_H
 #define KILN_H
 
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KILN_API __attribute__((visibility("default")))
+
+/* Raised by each release that adds to this header. */
+#define KILN_API_VERSION 1
+
+typedef struct kiln_runtime kiln_runtime;           /* one device, with its cache */
+typedef struct kiln_module kiln_module;             /* one source file */
+typedef struct kiln_kernel kiln_kernel;             /* one function, with its configs and grid */
+typedef struct kiln_subscription kiln_subscription; /* one observer of events */
+
+/* A CUstream or cudaStream_t of the runtime's context. NULL is the legacy default stream. The CPU
+ * ignores streams: its work is done when the call returns. */
+typedef void *kiln_stream;
+
+/* ---- Status ---- */
+
 typedef enum kiln_status {
     KILN_OK = 0,
-    KILN_ERROR_ARGUMENT = 1,      /* The caller passed something that the call cannot accept. */
-    KILN_ERROR_MEMORY = 2,        /* Host or device memory ran out. */
-    KILN_ERROR_NOT_FOUND = 3,     /* No such file, kernel, parameter or device. */
-    KILN_ERROR_SYNTAX = 4,        /* The source does not parse. */
-    KILN_ERROR_COMPILE = 5,       /* The source parses, but breaks a rule of its language. */
-    KILN_ERROR_UNSUPPORTED = 6,   /* Valid, but not on this target or in this version. */
-    KILN_ERROR_RESOURCES = 7,     /* A config needs more than the device has. */
-    KILN_ERROR_LIMIT = 8,         /* The input is past one of Kiln's stated limits. */
-    KILN_ERROR_DRIVER = 9,        /* The CUDA driver, or another library, failed or is missing. */
-    KILN_ERROR_ASSERT = 10,       /* A kernel's device_assert failed. */
-    KILN_ERROR_IO = 11,           /* A file could not be read or written. */
-    KILN_ERROR_INTERNAL = 12,     /* A fault in Kiln: please report it. */
-    KILN_ERROR_STATIC_ASSERT = 13 /* A kernel's static_assert failed for this config. */
+    KILN_ERROR_ARGUMENT = 1,       /* The caller passed something that the call cannot accept. */
+    KILN_ERROR_MEMORY = 2,         /* Host or device memory ran out. */
+    KILN_ERROR_NOT_FOUND = 3,      /* No such file, kernel, parameter or device. */
+    KILN_ERROR_SYNTAX = 4,         /* The source does not parse. */
+    KILN_ERROR_COMPILE = 5,        /* The source parses, but breaks a rule of its language. */
+    KILN_ERROR_UNSUPPORTED = 6,    /* Valid, but not on this target or in this version. */
+    KILN_ERROR_RESOURCES = 7,      /* A config needs more than the device has. */
+    KILN_ERROR_LIMIT = 8,          /* The input is past one of Kiln's stated limits. */
+    KILN_ERROR_DRIVER = 9,         /* The CUDA driver, or another library, failed or is missing. */
+    KILN_ERROR_ASSERT = 10,        /* A kernel's device_assert failed. */
+    KILN_ERROR_IO = 11,            /* A file could not be read or written. */
+    KILN_ERROR_INTERNAL = 12,      /* A fault in Kiln: please report it. */
+    KILN_ERROR_STATIC_ASSERT = 13, /* A kernel's static_assert failed for this config. */
+    KILN_ERROR_DEVICE_LOST = 14,   /* A fault on the GPU ended its context for this process. */
+    KILN_ERROR_FROZEN = 15         /* The call needs a binary that a frozen runtime lacks. */
 } kiln_status;
+
+/* Why this thread's latest failed call failed. Never NULL; lasts until its next call to Kiln. */
+KILN_API const char *kiln_last_error(void);
+/* Such as "KILN_ERROR_SYNTAX". Never NULL. */
+KILN_API const char *kiln_status_name(kiln_status status);
+/* The release, such as "1.0.0". */
+KILN_API const char *kiln_version(void);
+
+/* ---- Element types ---- */
 
 typedef enum kiln_dtype {
     KILN_BOOL = 1, /* Triton's int1: one byte in memory */
@@ -37,5 +87,584 @@ typedef enum kiln_dtype {
     KILN_F32 = 15,
     KILN_F64 = 16
 } kiln_dtype;
+
+/* As a Triton signature spells it ("fp16", "i1"), or NULL if there is no such type. */
+KILN_API const char *kiln_dtype_name(kiln_dtype dtype);
+/* Bytes in memory, or 0 if there is no such type. */
+KILN_API uint32_t kiln_dtype_size(kiln_dtype dtype);
+
+/* ---- Arguments ---- */
+
+typedef enum kiln_arg_kind {
+    KILN_ARG_DEFAULT = 0,    /* not passed: the parameter takes its default */
+    KILN_ARG_NONE = 1,       /* Python's None */
+    KILN_ARG_BOOL = 2,       /* as.i */
+    KILN_ARG_INT = 3,        /* as.i; see `dtype` */
+    KILN_ARG_UINT = 4,       /* as.u; see `dtype` */
+    KILN_ARG_FLOAT = 5,      /* as.f; see `dtype` */
+    KILN_ARG_STRING = 6,     /* as.string, for a constexpr */
+    KILN_ARG_DTYPE = 7,      /* dtype, such as tl.float16 */
+    KILN_ARG_FUNCTION = 8,   /* as.string names a jit function, as the kernel's file would */
+    KILN_ARG_TUPLE = 9,      /* as.items, count */
+    KILN_ARG_BYTES = 10,     /* as.bytes, count: the bits of a parameter of declared type */
+    KILN_ARG_BUFFER = 11,    /* as.data, dtype, count */
+    KILN_ARG_TENSOR = 12,    /* as.data, dtype, rank, shape, strides, device */
+    KILN_ARG_DESCRIPTOR = 13 /* a tensor and block_shape: Triton's TensorDescriptor */
+} kiln_arg_kind;
+
+enum {
+    KILN_SHARED = 1, /* Other streams use this memory, so tuning must never write to it. */
+    KILN_PAD_NAN = 2 /* A descriptor reads NaN outside its tensor, and not zero. */
+};
+
+/* Where a tensor lives. One that is not where the kernel runs is refused. */
+#define KILN_ON_RUNTIME 0
+#define KILN_ON_HOST (-1)
+#define KILN_ON_GPU(ordinal) ((ordinal) + 1)
+
+/* One value. Make it with the functions below. */
+typedef struct kiln_arg {
+    uint8_t kind;   /* a kiln_arg_kind */
+    uint8_t dtype;  /* a kiln_dtype. For a number, 0 lets Triton's rules choose its type. */
+    uint8_t rank;   /* the length of shape, strides and block_shape */
+    uint8_t flags;  /* KILN_SHARED, KILN_PAD_NAN */
+    int32_t device; /* KILN_ON_... */
+    union {
+        int64_t i;
+        uint64_t u;
+        double f;
+        void *data;
+        const char *string;
+        const void *bytes;
+        const struct kiln_arg *items;
+    } as;
+    int64_t count; /* a buffer's elements, a tuple's items, or bytes */
+    const int64_t *shape;
+    const int64_t *strides; /* in elements; NULL means contiguous, last axis fastest */
+    const int64_t *block_shape;
+} kiln_arg;
+
+typedef struct kiln_named {
+    const char *name;
+    kiln_arg value;
+} kiln_named;
+
+static inline kiln_arg kiln_arg_of(kiln_arg_kind kind, int dtype, int64_t count) {
+    kiln_arg arg = {(uint8_t)kind, (uint8_t)dtype, 0, 0, 0, {0}, count, NULL, NULL, NULL};
+    return arg;
+}
+
+static inline kiln_arg kiln_default(void) {
+    return kiln_arg_of(KILN_ARG_DEFAULT, 0, 0);
+}
+
+static inline kiln_arg kiln_none(void) {
+    return kiln_arg_of(KILN_ARG_NONE, 0, 0);
+}
+
+static inline kiln_arg kiln_bool(int value) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_BOOL, 0, 0);
+    arg.as.i = value != 0;
+    return arg;
+}
+
+static inline kiln_arg kiln_int(int64_t value) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_INT, 0, 0);
+    arg.as.i = value;
+    return arg;
+}
+
+static inline kiln_arg kiln_uint(uint64_t value) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_UINT, 0, 0);
+    arg.as.u = value;
+    return arg;
+}
+
+static inline kiln_arg kiln_float(double value) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_FLOAT, 0, 0);
+    arg.as.f = value;
+    return arg;
+}
+
+static inline kiln_arg kiln_string(const char *value) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_STRING, 0, 0);
+    arg.as.string = value;
+    return arg;
+}
+
+static inline kiln_arg kiln_type(kiln_dtype dtype) {
+    return kiln_arg_of(KILN_ARG_DTYPE, (int)dtype, 0);
+}
+
+static inline kiln_arg kiln_function(const char *name) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_FUNCTION, 0, 0);
+    arg.as.string = name;
+    return arg;
+}
+
+static inline kiln_arg kiln_tuple(const kiln_arg *items, int64_t count) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_TUPLE, 0, count);
+    arg.as.items = items;
+    return arg;
+}
+
+static inline kiln_arg kiln_bytes(const void *bytes, int64_t count) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_BYTES, 0, count);
+    arg.as.bytes = bytes;
+    return arg;
+}
+
+/* `count` elements of the device's memory. */
+static inline kiln_arg kiln_buffer(const void *data, kiln_dtype dtype, int64_t count) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_BUFFER, (int)dtype, count);
+    arg.as.bytes = data;
+    return arg;
+}
+
+/* A buffer whose shape and strides heuristics and hooks can read. */
+static inline kiln_arg kiln_tensor(const void *data, kiln_dtype dtype, int rank,
+                                   const int64_t *shape, const int64_t *strides) {
+    kiln_arg arg = kiln_arg_of(KILN_ARG_TENSOR, (int)dtype, 0);
+    arg.as.bytes = data;
+    arg.rank = (uint8_t)rank;
+    arg.shape = shape;
+    arg.strides = strides;
+    return arg;
+}
+
+static inline kiln_arg kiln_descriptor(kiln_arg tensor, const int64_t *block_shape) {
+    tensor.kind = KILN_ARG_DESCRIPTOR;
+    tensor.block_shape = block_shape;
+    return tensor;
+}
+
+/* ---- Runtimes ---- */
+
+typedef enum kiln_device_kind {
+    KILN_DEVICE_ANY = 0, /* as KILN_DEVICE says; or else the GPU if there is one, else the CPU */
+    KILN_DEVICE_CUDA = 1,
+    KILN_DEVICE_CPU = 2,
+    KILN_DEVICE_NONE = 3 /* compiles for `target` with no driver, and launches nothing */
+} kiln_device_kind;
+
+enum {
+    KILN_NO_DISK_CACHE = 1,   /* Keep binaries and tuning results in memory only. */
+    KILN_TRUST_CACHE = 2,     /* Use a cache folder even if other users can write to it. */
+    KILN_LINE_INFORMATION = 4 /* Let profilers and debuggers show the kernel's source. */
+};
+
+/* The source of Kiln's scratch memory on the device. Both functions act in stream order, from any
+ * thread; `allocate` returns memory aligned to 256 bytes, or NULL. */
+typedef struct kiln_allocator {
+    void *(*allocate)(void *user, uint64_t bytes, kiln_stream stream);
+    void (*release)(void *user, void *memory, kiln_stream stream);
+    void *user;
+} kiln_allocator;
+
+typedef struct kiln_runtime_options {
+    uint32_t size;
+    uint32_t flags;           /* KILN_NO_DISK_CACHE... */
+    uint32_t device;          /* a kiln_device_kind */
+    uint32_t ordinal;         /* which GPU; Kiln retains its primary context */
+    void *context;            /* or a CUcontext of the host's, which must outlive the runtime */
+    const char *target;       /* such as "sm_80"; by default, the device's own */
+    const char *cache_folder; /* by default KILN_CACHE_DIR, or else ~/.cache/kiln */
+    uint64_t cache_limit;     /* in bytes; by default KILN_CACHE_LIMIT, or else 1 GiB */
+    kiln_allocator allocator;
+} kiln_runtime_options;
+
+typedef struct kiln_runtime_info {
+    uint32_t size;
+    uint32_t device; /* a kiln_device_kind, never KILN_DEVICE_ANY */
+    uint32_t ordinal;
+    uint32_t processors; /* multiprocessors, or the CPU's threads */
+    void *context;
+    const char *name;          /* such as "NVIDIA H100 80GB HBM3" */
+    const char *target;        /* such as "sm_90", or "cpu" */
+    const char *cache_folder;  /* NULL if no disk cache is in use */
+    const char *cache_problem; /* why one that was wanted is not, or NULL */
+    uint64_t cache_limit;
+    uint64_t memory_bytes;
+    uint64_t l2_bytes;
+    uint64_t shared_bytes;     /* the most that one program can have */
+    uint64_t bytes_per_second; /* the memory's peak; 0 if unknown */
+} kiln_runtime_info;
+
+/* `options` may be NULL. No call to Kiln changes the thread's current context. */
+KILN_API kiln_status kiln_runtime_create(const kiln_runtime_options *options,
+                                         kiln_runtime **runtime);
+/* Like every destroy, it accepts NULL. Kernels must have finished on the device. */
+KILN_API void kiln_runtime_destroy(kiln_runtime *runtime);
+/* Like every function that returns a pointer, it gives NULL for a NULL handle. */
+KILN_API const kiln_runtime_info *kiln_runtime_describe(const kiln_runtime *runtime);
+
+/* ---- Memory, for hosts with no CUDA code of their own ---- */
+
+/* Uninitialised memory on the runtime's device, aligned to 256 bytes. */
+KILN_API kiln_status kiln_allocate(kiln_runtime *runtime, uint64_t bytes, void **memory);
+KILN_API kiln_status kiln_free(kiln_runtime *runtime, void *memory);
+/* Copies in any direction after the stream's earlier work, then does kiln_synchronize. */
+KILN_API kiln_status kiln_copy(kiln_runtime *runtime, kiln_stream stream, void *to,
+                               const void *from, uint64_t bytes);
+/* Sets bytes of the device's memory, in stream order. */
+KILN_API kiln_status kiln_fill(kiln_runtime *runtime, kiln_stream stream, void *to, uint8_t value,
+                               uint64_t bytes);
+/* Waits for the stream, and reports a device_assert that has failed since the last report. */
+KILN_API kiln_status kiln_synchronize(kiln_runtime *runtime, kiln_stream stream);
+
+/* ---- Modules ---- */
+
+typedef struct kiln_module_options {
+    uint32_t size;
+    uint32_t value_count;
+    /* What module-level code cannot work out without Python, by name: "USE_FP8",
+     * "torch.version.hip", or "os.environ.NAME" for a variable of the environment. */
+    const kiln_named *values;
+    const char *path;        /* the file; with `source`, only its name in messages */
+    const char *source;      /* the text, if it is not to be read from `path` */
+    const char *search_path; /* folders for imports after the file's own, separated by ':' */
+} kiln_module_options;
+
+/* Parses a Triton file. Nothing in it is evaluated until a kernel needs it. */
+KILN_API kiln_status kiln_module_load(kiln_runtime *runtime, const char *path,
+                                      kiln_module **module);
+KILN_API kiln_status kiln_module_create(kiln_runtime *runtime, const kiln_module_options *options,
+                                        kiln_module **module);
+KILN_API void kiln_module_destroy(kiln_module *module);
+/* The jit functions that the file defines, in order; NULL past the last. */
+KILN_API const char *kiln_module_kernel_name(const kiln_module *module, uint32_t index);
+
+/* ---- Kernels ---- */
+
+/* One call, as a hook sees it: every parameter in order, then the grid's extra integers. */
+typedef struct kiln_call {
+    uint32_t size;
+    uint32_t arg_count;
+    kiln_runtime *runtime;
+    kiln_kernel *kernel;
+    kiln_stream stream;
+    const char *const *names;
+    const kiln_arg *const *args;
+    const struct kiln_config *config;
+} kiln_call;
+
+/* A status other than KILN_OK stops the launch. */
+typedef kiln_status (*kiln_call_hook)(void *user, const kiln_call *call);
+
+/* Triton's Config. Give values as text, as an array, or both:
+ *
+ *     {.text = "BLOCK=1024, ACTIVATION='gelu', num_warps=8"}
+ *
+ * The names num_warps, num_stages, num_ctas, maxnreg, enable_fp_fusion and debug set the compiler's
+ * options. A config that Kiln returns has every field filled. */
+typedef struct kiln_config {
+    const char *text; /* Python's keyword arguments, read in the kernel's file */
+    const kiln_named *values;
+    uint32_t value_count;
+    uint16_t num_warps;  /* by default 4 */
+    uint16_t num_stages; /* by default 3 */
+    uint32_t num_ctas;   /* by default 1 */
+    uint32_t maxnreg;
+    kiln_call_hook pre_hook; /* runs before every launch with this config */
+    void *user;
+} kiln_config;
+
+typedef struct kiln_tune_options kiln_tune_options; /* see "Tuning" */
+
+/* Lists of names and of expressions are text, separated by commas. Expressions are Python's, over
+ * the parameters, and may call cdiv and next_power_of_2. */
+typedef struct kiln_kernel_options {
+    uint32_t size;
+    uint32_t config_count;
+    const kiln_config *configs; /* if there are none, the source's own */
+    const char *key;            /* what a new value of calls for tuning again: "M, N" */
+    const char *grid;           /* one to three axes: "cdiv(M, BLOCK_M), batch" */
+    const char *extras;         /* integers that only the grid and the key see: "batch" */
+    const kiln_named *bound;    /* values for every launch, which its arguments then skip */
+    uint64_t bound_count;
+    const char *generic; /* parameters whose value and alignment never select a binary */
+    const kiln_tune_options *tuning;
+} kiln_kernel_options;
+
+typedef enum kiln_supplier {
+    KILN_FROM_CALLER = 0,
+    KILN_FROM_TUNING = 1,      /* a config or a heuristic */
+    KILN_FROM_REGISTRATION = 2 /* `bound`, or Inductor's constants */
+} kiln_supplier;
+
+enum {
+    KILN_CONSTEXPR = 1,
+    KILN_HAS_DEFAULT = 2,
+    KILN_EXTRA = 4 /* not the kernel's: only the grid and the key see it */
+};
+
+typedef struct kiln_parameter {
+    uint32_t size;
+    uint32_t flags;    /* KILN_CONSTEXPR... */
+    uint32_t supplier; /* a kiln_supplier */
+    int32_t slot;      /* its place in a launch's arguments, or -1 if they skip it */
+    const char *name;
+    const char *type; /* as declared ("*fp32", "i64", "constexpr"), or NULL */
+} kiln_parameter;
+
+typedef struct kiln_kernel_info {
+    uint32_t size;
+    uint32_t line;
+    const char *name;
+    const char *path;
+    const char *category; /* Inductor's decorator, such as "pointwise"; NULL if handwritten */
+    kiln_runtime *runtime;
+    kiln_module *module;
+    uint32_t parameter_count; /* the extras included */
+    uint32_t slot_count;      /* the most arguments that a launch takes */
+} kiln_kernel_info;
+
+/* `options` may be NULL. One function may be registered many times. Nothing is compiled yet. */
+KILN_API kiln_status kiln_kernel_register(kiln_module *module, const char *name,
+                                          const kiln_kernel_options *options, kiln_kernel **kernel);
+KILN_API void kiln_kernel_destroy(kiln_kernel *kernel);
+KILN_API const kiln_kernel_info *kiln_kernel_describe(const kiln_kernel *kernel);
+/* The kernel's parameters in order, then the extras; NULL past the last. */
+KILN_API const kiln_parameter *kiln_kernel_parameter(const kiln_kernel *kernel, uint32_t index);
+/* Where a launch's arguments hold the parameter `name`. */
+KILN_API kiln_status kiln_kernel_slot(const kiln_kernel *kernel, const char *name, uint32_t *slot);
+
+/* ---- Launching ---- */
+
+enum {
+    KILN_EXPLICIT_GRID = 1, /* Use `grid` even if it is all zero. */
+    KILN_COOPERATIVE = 2,   /* All programs are resident together. */
+    KILN_DEPENDENT = 4      /* It may start before the stream's previous kernel ends. */
+};
+
+typedef struct kiln_launch_options {
+    uint32_t size;
+    uint32_t flags;            /* KILN_EXPLICIT_GRID... */
+    int64_t grid[3];           /* if not all zero, used for the kernel's own; give all three */
+    const kiln_config *config; /* used without tuning; it need not be one of the kernel's */
+    const int64_t *extras;     /* all of the kernel's extras, if the arguments leave them out */
+    uint32_t extra_count;
+    uint32_t cluster[3]; /* programs in a cluster, if not all zero */
+    uint64_t tag;        /* passed on to subscribers */
+} kiln_launch_options;
+
+/* Launches the kernel, first compiling and tuning it if no cache has the answer. `args` are its
+ * parameters in order, less those that are supplied in another way, and then its extras. Those left
+ * off the end take their defaults. A warm launch takes no lock and allocates nothing. */
+KILN_API kiln_status kiln_launch(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                                 uint32_t count);
+KILN_API kiln_status kiln_launch_with(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                                      uint32_t count, const kiln_launch_options *options);
+
+/* ---- Compiling without launching ---- */
+
+enum {
+    KILN_READS = 1,
+    KILN_WRITES = 2,
+    KILN_UPDATES = 4 /* atomically */
+};
+
+/* A kernel compiled for one config and one specialisation of its arguments. */
+typedef struct kiln_binary {
+    uint32_t size;
+    uint32_t threads; /* in one program */
+    uint32_t shared_bytes;
+    uint32_t registers;   /* for each thread; 0 if unknown */
+    uint32_t spill_bytes; /* for each thread */
+    uint32_t assembled;   /* 0 if it is only PTX, for want of an assembler */
+    const char *hash;     /* its key in the cache: 32 hexadecimal digits */
+    void *function;       /* the CUfunction, or the CPU's code; NULL with KILN_DEVICE_NONE */
+    const kiln_config *config;
+    const uint8_t *access; /* for each parameter, KILN_READS... */
+} kiln_binary;
+
+typedef enum kiln_stage {
+    KILN_STAGE_IR = 0,
+    KILN_STAGE_LLVM = 1,
+    KILN_STAGE_PTX = 2,   /* for the CPU there is none */
+    KILN_STAGE_BINARY = 3 /* a cubin, or the CPU's object file */
+} kiln_stage;
+
+typedef void (*kiln_writer)(void *user, const void *bytes, uint64_t size);
+
+/* Makes ready the binary that this launch would use, with the config in `options` (which may be
+ * NULL) or else the kernel's first. No buffer is touched: only its address's alignment counts. */
+KILN_API kiln_status kiln_kernel_compile(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
+                                         const kiln_launch_options *options,
+                                         const kiln_binary **binary);
+/* Compiles the same afresh as far as `stage`, and calls `write` once with the result. */
+KILN_API kiln_status kiln_kernel_emit(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
+                                      const kiln_launch_options *options, kiln_stage stage,
+                                      kiln_writer write, void *user);
+
+/* ---- Tuning ---- */
+
+/* ---- Events ---- */
+
+typedef enum kiln_event_kind {
+    KILN_EVENT_ENTER = 0,    /* A launch is about to be queued. */
+    KILN_EVENT_EXIT = 1,     /* It was queued, or failed: see `status`. */
+    KILN_EVENT_COMPLETE = 2, /* It has finished on the device. */
+    KILN_EVENT_COMPILE = 3,
+    KILN_EVENT_CACHE_HIT = 4,
+    KILN_EVENT_CACHE_MISS = 5,
+    KILN_EVENT_LOAD = 6,  /* A binary was loaded onto the device. */
+    KILN_EVENT_TRIAL = 7, /* The tuner timed a config, or ruled it out. */
+    KILN_EVENT_TUNED = 8  /* It chose `config`. */
+} kiln_event_kind;
+
+#define KILN_EVENT_BIT(kind) (UINT32_C(1) << (kind))
+
+enum {
+    KILN_TRIAL = 1,    /* The tuner made this launch. */
+    KILN_CAPTURING = 2 /* The stream is being captured: the launch is recorded, and not run. */
+};
+
+/* Facts known on the host; it and all that it points to last only for the callback. A field that
+ * does not apply is zero. Times are nanoseconds of CLOCK_MONOTONIC. */
+typedef struct kiln_event {
+    uint32_t size;
+    uint32_t kind;  /* a kiln_event_kind */
+    uint32_t flags; /* KILN_TRIAL... */
+    uint32_t status;
+    uint64_t correlation; /* the same in one launch's events, and in no other's */
+    uint64_t tag;
+    kiln_runtime *runtime;
+    kiln_kernel *kernel;
+    const char *name;
+    const kiln_config *config;
+    const kiln_binary *binary;
+    const kiln_call *call; /* the arguments by name, on enter and exit */
+    kiln_stream stream;
+    int64_t grid[3];
+    uint64_t start;          /* not on enter and exit, which read no clock */
+    uint64_t duration;       /* on completion and for a trial, the time on the device */
+    uint64_t stage_times[4]; /* of a compile, by kiln_stage */
+    const char *message;     /* explains `status` */
+} kiln_event;
+
+/* `slot` starts as zero, and is the subscriber's own from a launch's enter to its exit. */
+typedef void (*kiln_event_hook)(void *user, const kiln_event *event, uint64_t *slot);
+
+typedef struct kiln_subscriber {
+    uint32_t size;
+    uint32_t events; /* KILN_EVENT_BITs. Enter and exit always come as a pair. */
+    kiln_event_hook hook;
+    void *user;
+} kiln_subscriber;
+
+/* Observes every runtime in the process. Enter hooks run in order of subscription, and exit hooks
+ * in reverse. Compile, cache and load events may come from Kiln's own threads. A completion comes
+ * during a later launch, kiln_synchronize, kiln_runtime_flush or destroy. */
+KILN_API kiln_status kiln_subscribe(const kiln_subscriber *subscriber,
+                                    kiln_subscription **subscription);
+/* May be called from a hook. Once it returns, no other thread is in this subscriber's hook. */
+KILN_API void kiln_unsubscribe(kiln_subscription *subscription);
+/* Waits for each launch whose completion is still owed to a subscriber, and delivers it. */
+KILN_API kiln_status kiln_runtime_flush(kiln_runtime *runtime);
+
+typedef void (*kiln_named_visitor)(void *user, const kiln_named *named);
+
+/* From an enter or exit hook: evaluates the source's launch_metadata function, if it has one, and
+ * visits each entry of the result. */
+KILN_API kiln_status kiln_event_metadata(const kiln_event *event, kiln_named_visitor visit,
+                                         void *user);
+
+/* ---- The disk cache and the installation ---- */
+
+typedef struct kiln_cache_entry {
+    uint32_t size;
+    uint32_t sound; /* 0 if it is damaged or in another format; then `name` and `target` are "" */
+    const char *path;
+    const char *name; /* the kernel's */
+    const char *target;
+    uint64_t bytes;
+    int64_t last_used; /* in seconds since 1970 */
+} kiln_cache_entry;
+
+typedef void (*kiln_cache_visitor)(void *user, const kiln_cache_entry *entry);
+
+/* Reads and verifies each binary in the runtime's disk cache, the latest used first. */
+KILN_API kiln_status kiln_cache_visit(kiln_runtime *runtime, kiln_cache_visitor visit, void *user);
+/* Removes those that are not sound, and then the least recently used until `bytes` hold the rest.
+ */
+KILN_API kiln_status kiln_cache_prune(kiln_runtime *runtime, uint64_t bytes);
+
+/* Something outside libkiln that it may need: the driver, the compiler, libdevice... */
+typedef struct kiln_component {
+    uint32_t size;
+    uint32_t found;
+    const char *name;
+    const char *purpose;
+    const char *detail; /* its place or version, or else why it is missing */
+    const char *cure;   /* how to get it */
+} kiln_component;
+
+typedef void (*kiln_component_visitor)(void *user, const kiln_component *component);
+
+/* Looks for each component, opening it if it is a library. */
+KILN_API kiln_status kiln_survey(kiln_component_visitor visit, void *user);
+
+/* ---- All of the above through one dlsym ---- */
+
+/* Every function: its result, its name without the prefix, and its parameters. The table below and
+ * the library's exports are made from this list, which only ever grows at its end. */
+/* clang-format off */
+#define KILN_FUNCTIONS(X) \
+    X(const char *, last_error, (void)) \
+    X(const char *, status_name, (kiln_status)) \
+    X(const char *, version, (void)) \
+    X(const char *, dtype_name, (kiln_dtype)) \
+    X(uint32_t, dtype_size, (kiln_dtype)) \
+    X(kiln_status, runtime_create, (const kiln_runtime_options *, kiln_runtime **)) \
+    X(void, runtime_destroy, (kiln_runtime *)) \
+    X(const kiln_runtime_info *, runtime_describe, (const kiln_runtime *)) \
+    X(kiln_status, allocate, (kiln_runtime *, uint64_t, void **)) \
+    X(kiln_status, free, (kiln_runtime *, void *)) \
+    X(kiln_status, copy, (kiln_runtime *, kiln_stream, void *, const void *, uint64_t)) \
+    X(kiln_status, fill, (kiln_runtime *, kiln_stream, void *, uint8_t, uint64_t)) \
+    X(kiln_status, synchronize, (kiln_runtime *, kiln_stream)) \
+    X(kiln_status, module_load, (kiln_runtime *, const char *, kiln_module **)) \
+    X(kiln_status, module_create, (kiln_runtime *, const kiln_module_options *, kiln_module **)) \
+    X(void, module_destroy, (kiln_module *)) \
+    X(const char *, module_kernel_name, (const kiln_module *, uint32_t)) \
+    X(kiln_status, kernel_register, \
+      (kiln_module *, const char *, const kiln_kernel_options *, kiln_kernel **)) \
+    X(void, kernel_destroy, (kiln_kernel *)) \
+    X(const kiln_kernel_info *, kernel_describe, (const kiln_kernel *)) \
+    X(const kiln_parameter *, kernel_parameter, (const kiln_kernel *, uint32_t)) \
+    X(kiln_status, kernel_slot, (const kiln_kernel *, const char *, uint32_t *)) \
+    X(kiln_status, launch, (kiln_kernel *, kiln_stream, const kiln_arg *, uint32_t)) \
+    X(kiln_status, launch_with, \
+      (kiln_kernel *, kiln_stream, const kiln_arg *, uint32_t, const kiln_launch_options *)) \
+    X(kiln_status, kernel_compile, (kiln_kernel *, const kiln_arg *, uint32_t, \
+                                    const kiln_launch_options *, const kiln_binary **)) \
+    X(kiln_status, kernel_emit, (kiln_kernel *, const kiln_arg *, uint32_t, \
+                                 const kiln_launch_options *, kiln_stage, kiln_writer, void *)) \
+    X(kiln_status, subscribe, (const kiln_subscriber *, kiln_subscription **)) \
+    X(void, unsubscribe, (kiln_subscription *)) \
+    X(kiln_status, runtime_flush, (kiln_runtime *)) \
+    X(kiln_status, event_metadata, (const kiln_event *, kiln_named_visitor, void *)) \
+    X(kiln_status, cache_visit, (kiln_runtime *, kiln_cache_visitor, void *)) \
+    X(kiln_status, cache_prune, (kiln_runtime *, uint64_t)) \
+    X(kiln_status, survey, (kiln_component_visitor, void *))
+/* clang-format on */
+
+#define KILN_AS_FIELD(result, name, parameters) result(*name) parameters;
+
+typedef struct kiln_api {
+    uint32_t size;
+    uint32_t api_version; /* the library's KILN_API_VERSION */
+    KILN_FUNCTIONS(KILN_AS_FIELD)
+} kiln_api;
+
+#undef KILN_AS_FIELD
+
+/* Pass KILN_API_VERSION. The table is constant; NULL means that the library is too old. */
+KILN_API const kiln_api *kiln_get_api(uint32_t api_version);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
