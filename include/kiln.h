@@ -558,8 +558,12 @@ typedef struct kiln_subscriber {
  * during a later launch, kiln_synchronize, kiln_runtime_flush or destroy. */
 KILN_API kiln_status kiln_subscribe(const kiln_subscriber *subscriber,
                                     kiln_subscription **subscription);
-/* May be called from a hook. Once it returns, no other thread is in this subscriber's hook. */
-KILN_API void kiln_unsubscribe(kiln_subscription *subscription);
+/* Waits for launches that other threads have entered, so hold no lock that a hook takes. Once it
+ * returns, no other thread is in this subscriber's hook, or will be. It may be called from a hook:
+ * a launch that this thread has entered then still gets its exit. It fails only if two threads are
+ * each inside a hook that the other is removing: the subscriber then gets no new event, and the
+ * call must be repeated from outside a hook. */
+KILN_API kiln_status kiln_unsubscribe(kiln_subscription *subscription);
 /* Waits for each launch whose completion is still owed to a subscriber, and delivers it. */
 KILN_API kiln_status kiln_runtime_flush(kiln_runtime *runtime);
 
@@ -642,7 +646,7 @@ KILN_API kiln_status kiln_survey(kiln_component_visitor visit, void *user);
     X(kiln_status, kernel_emit, (kiln_kernel *, const kiln_arg *, uint32_t, \
                                  const kiln_launch_options *, kiln_stage, kiln_writer, void *)) \
     X(kiln_status, subscribe, (const kiln_subscriber *, kiln_subscription **)) \
-    X(void, unsubscribe, (kiln_subscription *)) \
+    X(kiln_status, unsubscribe, (kiln_subscription *)) \
     X(kiln_status, runtime_flush, (kiln_runtime *)) \
     X(kiln_status, event_metadata, (const kiln_event *, kiln_named_visitor, void *)) \
     X(kiln_status, cache_visit, (kiln_runtime *, kiln_cache_visitor, void *)) \

@@ -4,9 +4,11 @@
 set -euo pipefail
 export LC_ALL=C
 
-# The linker's version script.
+# The linker's version script, from the header's list of functions.
 exports() {
-    echo 'KILN_1 { global: kiln_*; local: *; };'
+    echo 'KILN_1 { global: kiln_get_api;'
+    sed -n 's/^ *X([^,]*, \([a-z0-9_]*\),.*/    kiln_\1;/p' "$1"
+    echo 'local: *; };'
 }
 
 # The Python files below a folder, as the table that codegen/triton/prelude_files.h declares.

@@ -1,0 +1,27 @@
+#include "base/sized.h"
+
+#include "base/bits.h"
+
+#include <string.h>
+
+enum {
+    SIZED_SMALLEST = 8,
+    SIZED_LARGEST = 4096
+};
+
+kiln_status sized_read(void *to, size_t size, const void *from, const char *type_name) {
+    memset(to, 0, size);
+    if (!from)
+        return KILN_OK;
+    uint32_t given;
+    memcpy(&given, from, sizeof given);
+    if (given < SIZED_SMALLEST || given > SIZED_LARGEST || given % sizeof given != 0)
+        return error_set(KILN_ERROR_ARGUMENT, "%s.size is %u: set it to sizeof(%s)", type_name,
+                         given, type_name);
+    for (size_t i = size; i < given; i++)
+        if (((const unsigned char *)from)[i])
+            return error_set(KILN_ERROR_UNSUPPORTED,
+                             "%s sets a field that this version of Kiln does not have", type_name);
+    memcpy(to, from, MIN(size, given));
+    return KILN_OK;
+}

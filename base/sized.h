@@ -1,0 +1,14 @@
+/* The public structs that begin with their own size, so that they can grow. */
+#ifndef BASE_SIZED_H
+#define BASE_SIZED_H
+
+#include "base/error.h"
+
+/* Copies a caller's struct into one of this build's size. Fields that an older caller lacks become
+ * zero, as all do if `from` is NULL. A newer caller is refused if it sets a field unknown here. */
+kiln_status sized_read(void *to, size_t size, const void *from, const char *type_name);
+
+#define SIZED_READ(to, from, type) \
+    sized_read((type *){to}, sizeof(type), (const type *){from}, #type)
+
+#endif
