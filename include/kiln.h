@@ -96,20 +96,21 @@ KILN_API uint32_t kiln_dtype_size(kiln_dtype dtype);
 /* ---- Arguments ---- */
 
 typedef enum kiln_arg_kind {
-    KILN_ARG_DEFAULT = 0,    /* not passed: the parameter takes its default */
-    KILN_ARG_NONE = 1,       /* Python's None */
-    KILN_ARG_BOOL = 2,       /* as.i */
-    KILN_ARG_INT = 3,        /* as.i; see `dtype` */
-    KILN_ARG_UINT = 4,       /* as.u; see `dtype` */
-    KILN_ARG_FLOAT = 5,      /* as.f; see `dtype` */
-    KILN_ARG_STRING = 6,     /* as.string, for a constexpr */
-    KILN_ARG_DTYPE = 7,      /* dtype, such as tl.float16 */
-    KILN_ARG_FUNCTION = 8,   /* as.string names a jit function, as the kernel's file would */
-    KILN_ARG_TUPLE = 9,      /* as.items, count */
-    KILN_ARG_BYTES = 10,     /* as.bytes, count: the bits of a parameter of declared type */
-    KILN_ARG_BUFFER = 11,    /* as.data, dtype, count */
-    KILN_ARG_TENSOR = 12,    /* as.data, dtype, rank, shape, strides, device */
-    KILN_ARG_DESCRIPTOR = 13 /* a tensor and block_shape: Triton's TensorDescriptor */
+    KILN_ARG_DEFAULT = 0,     /* not passed: the parameter takes its default */
+    KILN_ARG_NONE = 1,        /* Python's None */
+    KILN_ARG_BOOL = 2,        /* as.i */
+    KILN_ARG_INT = 3,         /* as.i; see `dtype` */
+    KILN_ARG_UINT = 4,        /* as.u; see `dtype` */
+    KILN_ARG_FLOAT = 5,       /* as.f; see `dtype` */
+    KILN_ARG_STRING = 6,      /* as.string, for a constexpr */
+    KILN_ARG_DTYPE = 7,       /* dtype, such as tl.float16 */
+    KILN_ARG_FUNCTION = 8,    /* as.string names a jit function, as the kernel's file would */
+    KILN_ARG_TUPLE = 9,       /* as.items, count */
+    KILN_ARG_BYTES = 10,      /* as.bytes, count: the bits of a parameter of declared type */
+    KILN_ARG_BUFFER = 11,     /* as.data, dtype, count */
+    KILN_ARG_TENSOR = 12,     /* as.data, dtype, rank, shape, strides, device */
+    KILN_ARG_DESCRIPTOR = 13, /* a tensor and block_shape: Triton's TensorDescriptor */
+    KILN_ARG_OBJECT = 14      /* made only by Kiln, for any other value; as.string shows it */
 } kiln_arg_kind;
 
 enum {

@@ -1,0 +1,40 @@
+/* Arguments, one at a time: checking, measuring, copying, and crossing to and from Python. */
+#ifndef LIB_ARG_H
+#define LIB_ARG_H
+
+#include "base/text.h"
+
+struct py_value;
+
+enum {
+    ARG_MAX_DEPTH = 16,  /* of tuples in tuples */
+    ARG_MAX_ITEMS = 1024 /* in one argument's tuples, all together */
+};
+
+static inline bool arg_is_memory(const kiln_arg *arg) {
+    return arg->kind >= KILN_ARG_BUFFER && arg->kind <= KILN_ARG_DESCRIPTOR;
+}
+
+/* Refuses an argument that is malformed, whatever it is for. The rest take only sound ones. */
+kiln_status arg_check(const kiln_arg *arg);
+
+/* Such as "a buffer", for messages. */
+const char *arg_kind_name(const kiln_arg *arg);
+
+/* A tensor's stride, in elements, whether or not it gave any. */
+int64_t arg_stride(const kiln_arg *arg, int axis);
+/* The elements from a buffer's or a tensor's address to the end of its last element. */
+int64_t arg_extent(const kiln_arg *arg);
+
+/* A copy that points to nothing of the host's but the device's memory. */
+kiln_arg arg_copy(struct arena *arena, const kiln_arg *arg);
+
+/* These two run inside module_run. */
+
+/* Python's value for any argument but memory or raw bytes, for which it raises TypeError. */
+struct py_value *arg_to_python(kiln_module *module, const kiln_arg *arg);
+/* The reverse, copied into `arena`. A value of no other kind becomes a KILN_ARG_OBJECT if it
+ * lasts, and raises TypeError if it is in scratch. */
+kiln_arg arg_from_python(kiln_module *module, struct arena *arena, struct py_value *value);
+
+#endif

@@ -1,0 +1,45 @@
+/* A compiled kernel as plain data: its code, and every fact that launching or tuning needs of it.
+ * This is what the caches keep. */
+#ifndef LIB_BINARY_H
+#define LIB_BINARY_H
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "codegen/backend.h"
+
+/* A device_assert. */
+struct binary_site {
+    const char *message;
+    /* Counted from the kernel's `def`, which may move without a new compile; -1 in a helper. */
+    int32_t line;
+};
+
+/* The part that holds no pointers. */
+struct binary_facts {
+    struct launch_record record;
+    uint32_t parameter_count, site_count;
+    uint32_t registers, spill_bytes; /* as the assembler reported them, or 0 */
+    uint32_t untraced;               /* KILN_READS...: accesses not traced to any parameter */
+    uint32_t assembled;              /* if 0, `code` is PTX */
+};
+
+struct binary {
+    struct digest key;
+    struct binary_facts facts;
+    const char *name, *target;
+    const char *symbol;
+    const uint8_t *access; /* KILN_READS..., for each of the source's parameters */
+    const struct binary_site *sites;
+    const struct tensor_map_recipe *tensor_maps;
+    const char *code; /* a NUL follows it */
+    size_t code_size;
+};
+
+/* Appends the stored form, which has a version and a checksum. */
+void binary_encode(const struct binary *binary, struct text *out);
+
+/* Checks the stored form and copies it into `arena`; it fails with KILN_ERROR_IO if it is damaged
+ * or of another version. */
+void binary_decode(struct arena *arena, const void *bytes, size_t size, struct binary *binary);
+
+#endif

@@ -1,0 +1,47 @@
+/* A call: a kernel with a value for each of its slots.
+ *
+ * A call points at its values and owns none. Binding fills the slots from the host's arguments,
+ * bound values and defaults; tuning then points slots at what configs and heuristics supply. */
+#ifndef LIB_CALL_H
+#define LIB_CALL_H
+
+#include "lib/kernel.h"
+
+#include <alloca.h>
+
+struct call {
+    kiln_kernel *kernel;
+    kiln_stream stream;
+    const kiln_launch_options *options; /* whole and checked; never NULL */
+    /* Never NULL, and all sound. One that has no value yet is a KILN_ARG_DEFAULT. */
+    const kiln_arg **slots;
+};
+
+/* The stack that a call needs, to be had from alloca by the function that the call lives in. */
+static inline size_t call_room(const kiln_kernel *kernel) {
+    int extras = kernel->slot_count - kernel->parameter_count;
+    return sizeof(kiln_launch_options) + (size_t)extras * sizeof(kiln_arg) +
+           (size_t)kernel->slot_count * sizeof(kiln_arg *);
+}
+
+/* Checks what a host passed, and makes a call of it in `room`. `options` may be NULL. */
+kiln_status call_bind(struct call *call, void *room, kiln_kernel *kernel, kiln_stream stream,
+                      const kiln_arg *args, uint32_t count, const kiln_launch_options *options);
+
+/* A copy that can outlive the host's arguments. Its options name no config. */
+struct call call_copy(struct arena *arena, const struct call *call);
+
+/* The call as hooks see it. */
+kiln_call call_view(const struct call *call, const kiln_config *config);
+
+/* Whether the call's options give a grid. */
+static inline bool call_has_grid(const struct call *call) {
+    const kiln_launch_options *options = call->options;
+    return options->grid[0] | options->grid[1] | options->grid[2] |
+           (options->flags & KILN_EXPLICIT_GRID);
+}
+
+/* Puts the kernel's and the slot's names before the thread's message, and returns `status`. */
+kiln_status call_blame(const struct call *call, int slot, kiln_status status);
+
+#endif

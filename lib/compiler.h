@@ -1,0 +1,10 @@
+/* The LLVM library, which is opened on first use and never closed. */
+#ifndef LIB_COMPILER_H
+#define LIB_COMPILER_H
+
+#include "codegen/backend.h"
+
+/* KILN_ERROR_NOT_FOUND if it is not installed, or is from another build. */
+kiln_status compiler_open(const struct backend **backend);
+
+#endif

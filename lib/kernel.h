@@ -1,0 +1,65 @@
+/* A registered kernel. All but its table of variants and its tuning is fixed at registration. */
+#ifndef LIB_KERNEL_H
+#define LIB_KERNEL_H
+
+#include "base/memo.h"
+#include "lib/module.h"
+
+enum {
+    KERNEL_MAX_PARAMETERS = 1024 /* the extras included */
+};
+
+/* How a parameter takes its argument. It is small, as every launch reads one for each. */
+struct rule {
+    enum rule_kind {
+        RULE_ANY,       /* the argument chooses the type */
+        RULE_CONSTEXPR, /* the argument is a constant */
+        RULE_SCALAR,    /* declared as `dtype` */
+        RULE_POINTER    /* declared as a pointer to `dtype` */
+    } kind : 8;
+    uint8_t dtype;
+    bool on_one;       /* an integer of 1 selects a binary of its own */
+    bool on_alignment; /* and so does being a multiple of 16 */
+};
+
+struct parameter {
+    kiln_parameter info;
+    struct rule rule;
+    kiln_arg value; /* its bound value or else its default; KILN_ARG_DEFAULT with neither */
+};
+
+/* What the source fixes for every config. */
+struct source_options {
+    bool debug, check_overflows, fp_fusion, flush_to_zero;
+    uint32_t launch_flags; /* KILN_COOPERATIVE, KILN_DEPENDENT */
+};
+
+struct kiln_kernel {
+    kiln_runtime *runtime;
+    struct tuning *tuning;
+    struct memo variants; /* specialisation and config -> struct variant */
+
+    /* A call has one slot for each parameter, and then one for each extra. */
+    int parameter_count, slot_count;
+    const kiln_arg **defaults; /* for each slot, its parameter's `value` */
+    struct rule *rules;        /* for each parameter, side by side */
+    int positional_count;      /* the extras included */
+    uint16_t *positions;       /* for each of a launch's arguments, its slot */
+    struct source_options options;
+
+    kiln_module *module;
+    kiln_kernel_info info;
+    VECTOR(struct parameter) parameters; /* one for each slot */
+    const char **names;                  /* likewise */
+    const void *source;                  /* the language's own: for Triton, a struct tl_kernel */
+    struct digest fingerprint;           /* of the function and all that it reaches */
+    struct arena arena;                  /* for registration only */
+
+    pthread_mutex_t lock; /* held to add to `variants` */
+    kiln_kernel *next;    /* under the runtime's lock */
+};
+
+/* The slot of a parameter or an extra, or -1. */
+int kernel_find_slot(const kiln_kernel *kernel, const char *name);
+
+#endif

@@ -1,0 +1,30 @@
+/* A runtime: one device, the tools that compile for it, and the binaries loaded on it. */
+#ifndef LIB_RUNTIME_H
+#define LIB_RUNTIME_H
+
+#include "lib/cache/cache.h"
+#include "lib/device/device.h"
+#include "lib/program.h"
+#include "lib/toolchain.h"
+
+struct kiln_runtime {
+    struct device *device;
+    atomic_bool frozen; /* nothing may be compiled */
+    uint32_t flags;     /* KILN_LINE_INFORMATION... */
+    kiln_allocator allocator;
+    kiln_runtime_info info; /* its `cache_folder` is where tuning results go too */
+    struct toolchain toolchain;
+    struct cache cache;
+    struct programs programs;
+
+    pthread_mutex_t lock; /* guards the lists of modules and of their kernels */
+    kiln_module *modules;
+};
+
+/* Scratch memory on the device, from the host's allocator if it gave one. */
+kiln_status runtime_scratch_allocate(kiln_runtime *runtime, kiln_stream stream, uint64_t bytes,
+                                     void **memory);
+/* Work already queued on `stream` may still be using the memory. */
+void runtime_scratch_release(kiln_runtime *runtime, kiln_stream stream, void *memory);
+
+#endif
