@@ -3,8 +3,9 @@
 #define CODEGEN_NVPTX_NVPTX_H
 
 #include "codegen/backend.h"
+#include "codegen/llvm/session.h"
 
-/* Fills in the job's results. Runs under protect, on a large stack. */
-void nvptx_compile(struct backend_job *job);
+/* Fills in the job's results. */
+void nvptx_compile(struct llvm *llvm, struct backend_job *job);
 
 #endif
