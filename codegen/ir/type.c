@@ -1,0 +1,107 @@
+#include "codegen/ir/type.h"
+
+#include "base/bits.h"
+
+#include <string.h>
+
+#define AS_INFO(id, number, name, width, kind) [IR_##id] = {name, width, kind},
+const struct ir_elem_info ir_elems[IR_ELEM_COUNT] = {IR_ELEMS(AS_INFO)};
+
+enum ir_elem ir_integer(int width, bool is_signed) {
+    _Static_assert(IR_I64 == IR_I8 + 3 && IR_U64 == IR_U8 + 3, "integers are in order of width");
+    if (width == 1)
+        return IR_I1;
+    return (enum ir_elem)((is_signed ? IR_I8 : IR_U8) + floor_log2((uint64_t)width / 8));
+}
+
+static const struct minifloat *narrow_format(enum ir_elem elem) {
+    static const struct minifloat e4b15 = {4, 3, 15, false, true};
+    static const struct minifloat *const formats[IR_ELEM_COUNT] = {
+        [IR_F8E4M3] = &minifloat_e4m3, [IR_F8E5M2] = &minifloat_e5m2, [IR_F8E4B15] = &e4b15,
+        [IR_F16] = &minifloat_half,    [IR_BF16] = &minifloat_bfloat,
+    };
+    return formats[elem];
+}
+
+union single {
+    float value;
+    uint32_t bits;
+};
+
+union twice {
+    double value;
+    uint64_t bits;
+};
+
+uint64_t ir_float_bits(enum ir_elem elem, double value) {
+    if (elem == IR_F64)
+        return (union twice){.value = value}.bits;
+    if (elem == IR_F32)
+        return (union single){.value = (float)value}.bits;
+    return minifloat_encode(narrow_format(elem), value);
+}
+
+double ir_float_value(enum ir_elem elem, uint64_t bits) {
+    if (elem == IR_F64)
+        return (union twice){.bits = bits}.value;
+    if (elem == IR_F32)
+        return (double)(union single){.bits = (uint32_t)bits}.value;
+    return minifloat_decode(narrow_format(elem), (uint32_t)bits);
+}
+
+struct ir_type ir_tile(enum ir_elem elem, int rank, const int *sizes) {
+    struct ir_type type = ir_scalar(elem);
+    for (int axis = 0; axis < rank; axis++)
+        type = ir_with_axis(type, axis, sizes[axis]);
+    return type;
+}
+
+struct ir_type ir_without_axis(struct ir_type type, int axis) {
+    type.rank--;
+    memmove(type.axis_bits + axis, type.axis_bits + axis + 1, (size_t)(type.rank - axis));
+    type.axis_bits[type.rank] = 0;
+    return type;
+}
+
+struct ir_type ir_with_axis(struct ir_type type, int axis, int size) {
+    INVARIANT(type.rank < IR_MAX_RANK && size > 0 && is_power_of_two((uint64_t)size));
+    memmove(type.axis_bits + axis + 1, type.axis_bits + axis, (size_t)(type.rank - axis));
+    type.axis_bits[axis] = (uint8_t)floor_log2((uint64_t)size);
+    type.rank++;
+    return type;
+}
+
+int ir_axis_shift(struct ir_type type, int axis) {
+    int shift = 0;
+    for (int later = axis + 1; later < type.rank; later++)
+        shift += type.axis_bits[later];
+    return shift;
+}
+
+int ir_index_bits(struct ir_type type) {
+    return ir_axis_shift(type, -1);
+}
+
+int ir_element_count(struct ir_type type) {
+    return 1 << ir_index_bits(type);
+}
+
+uint32_t ir_axis_mask(struct ir_type type, int axis) {
+    return (uint32_t)low_bits(type.axis_bits[axis]) << ir_axis_shift(type, axis);
+}
+
+bool ir_same_shape(struct ir_type a, struct ir_type b) {
+    return a.rank == b.rank && memcmp(a.axis_bits, b.axis_bits, a.rank) == 0;
+}
+
+bool ir_same_type(struct ir_type a, struct ir_type b) {
+    return a.elem == b.elem && ir_same_shape(a, b);
+}
+
+void ir_print_type(struct text *out, struct ir_type type) {
+    text_add(out, ir_elems[type.elem].name);
+    for (int axis = 0; axis < type.rank; axis++)
+        text_format(out, "%s%d", axis ? ", " : "[", ir_size(type, axis));
+    if (type.rank)
+        text_add(out, "]");
+}
