@@ -14,7 +14,7 @@
 #include "codegen/python/source.h"
 
 enum {
-    PY_MAX_TREE_DEPTH = 4000, /* each elif, and each operator in a chain, is one level */
+    PY_MAX_TREE_DEPTH = 4000, /* an operator in a chain is one level, and an elif is two */
     PY_MAX_BRACKET_DEPTH = 200,
     PY_MAX_INDENT_DEPTH = 100
 };
@@ -128,7 +128,7 @@ enum py_operator {
 #define AS_ENUM(id, spelling) PY_OP_##id,
     PY_OPERATORS(AS_ENUM)
 #undef AS_ENUM
-        PY_OP_COUNT
+    PY_OP_COUNT
 };
 
 /* How a parameter takes its argument. Parameters come in this order. */
