@@ -500,6 +500,144 @@ KILN_API kiln_status kiln_kernel_emit(kiln_kernel *kernel, const kiln_arg *args,
 
 /* ---- Tuning ---- */
 
+enum {
+    KILN_TUNE_BUCKETS = 1,    /* Round each integer in the key up to a power of two. */
+    KILN_TUNE_COMPARE = 2,    /* Rule out a config whose output differs from most others'. */
+    KILN_TUNE_EXHAUSTIVE = 4, /* Time every config at length, and drop none early. */
+    KILN_TUNE_AFRESH = 8,     /* Ignore results on disk. */
+    KILN_TUNE_DESCEND = 16,   /* Search on from an Inductor kernel's winner, however brief it is. */
+    KILN_TUNE_NO_DESCENT = 32, /* Never do so. */
+    /* Writes through pointers that the kernel loads or makes land inside its arguments, or are
+     * harmless to repeat. Without this promise, such a kernel is never timed. */
+    KILN_TUNE_CONTAINED = 64,
+    /* A new key launches an untimed choice, and a thread of Kiln's tunes it on copies of its
+     * buffers. That thread runs the hooks for its trials. */
+    KILN_TUNE_IN_BACKGROUND = 128,
+    /* While a generic binary (see kiln_kernel_prepare) serves a new call, compile its own. */
+    KILN_COMPILE_IN_BACKGROUND = 256
+};
+
+/* What became of one config. */
+typedef struct kiln_trial {
+    uint32_t size;
+    uint32_t status;      /* why it was ruled out, or KILN_OK */
+    const char *config;   /* as a config's `text` */
+    const char *reason;   /* explains `status`; "" for KILN_OK */
+    uint64_t nanoseconds; /* the median of its runs; 0 if it had none */
+    uint32_t runs;
+    uint32_t won;
+} kiln_trial;
+
+/* Every callback gets `user`. Those that run during tuning may call Kiln, but not on this kernel.
+ */
+struct kiln_tune_options {
+    uint32_t size;
+    uint32_t flags; /* KILN_TUNE_BUCKETS... */
+    /* A config for each combination, after any in the list: "BLOCK=[64, 128], num_warps=[4, 8]" */
+    const char *space;
+    /* What a config must satisfy, perhaps for each call: "BLOCK >= 32 * num_warps, BLOCK < 2 * n"
+     */
+    const char *constraints;
+    const char *reset_to_zero; /* buffers to zero before each trial, and after the last */
+    void *user;
+
+    /* Around each trial, after the config's own hook. `pre_hook` replaces reset_to_zero, and runs
+     * once more with `reset_only` when the trials are over. */
+    kiln_status (*pre_hook)(void *user, const kiln_call *call, int reset_only);
+    kiln_status (*post_hook)(void *user, const kiln_call *call, kiln_status launch);
+    /* Estimates the time of the call's config; a negative estimate rules it out. */
+    double (*perf_model)(void *user, const kiln_call *call);
+    /* As each config is settled. `known` counts the configs so far, and grows during descent. */
+    void (*progress)(void *user, const kiln_trial *trial, uint32_t settled, uint32_t known);
+
+    /* In place of the kernel's `grid`: once for each row of the grid table, or for each launch.
+     * `grid` starts as (1, 1, 1). */
+    kiln_status (*row_grid)(void *user, const kiln_config *config, int64_t grid[3]);
+    kiln_status (*call_grid)(void *user, const kiln_call *call, int64_t grid[3]);
+
+    uint32_t top_k;      /* how many of the lowest estimates are timed; by default, all */
+    uint32_t key_limit;  /* after this many keys (by default 256), take the nearest one's winner */
+    uint32_t measure_ms; /* the time to spend on measuring one set of configs; by default 40 */
+    uint32_t descent_ms; /* no step of descent starts after this long; by default 400 */
+    uint64_t copy_limit; /* the most bytes to copy in order to undo trials; by default 4 GiB */
+    double tolerance;    /* for KILN_TUNE_COMPARE, relative; by default, what suits each type */
+};
+
+/* One row of the grid table, which all configs with the same values share. */
+typedef struct kiln_grid_row {
+    uint32_t size;
+    uint32_t value_count;
+    const kiln_named *values;
+    const char *axes[3]; /* as expressions; NULL if each launch or a callback gives the grid */
+    int64_t fixed[3];    /* the size of each axis, or -1 where the call decides it */
+} kiln_grid_row;
+
+/* These give NULL past the last. */
+KILN_API const kiln_config *kiln_kernel_config(const kiln_kernel *kernel, uint32_t index);
+KILN_API const kiln_grid_row *kiln_kernel_grid_row(const kiln_kernel *kernel, uint32_t index);
+
+typedef enum kiln_origin {
+    KILN_ORIGIN_ONLY = 0,     /* There was no other to choose, or the call named it. */
+    KILN_ORIGIN_MEASURED = 1, /* by this process */
+    KILN_ORIGIN_STORED = 2,   /* read from disk, or imported */
+    KILN_ORIGIN_NEAREST = 3,  /* the winner for another key */
+    KILN_ORIGIN_UNTIMED = 4   /* the first that can run */
+} kiln_origin;
+
+/* How a call is launched. Set `size`; what it then points to lasts as long as the kernel. */
+typedef struct kiln_resolution {
+    uint32_t size;
+    uint32_t origin; /* a kiln_origin */
+    const kiln_config *config;
+    int64_t grid[3];
+    const char *note; /* why the choice was not timed, or "" */
+    const kiln_trial *const *trials;
+    uint64_t trial_count;
+} kiln_resolution;
+
+/* Neither of these launches the call, or leaves memory changed. The first never tunes: for a new
+ * key it gives what a launch under graph capture would use. `options` may be NULL, and so may the
+ * second's `resolution`. */
+KILN_API kiln_status kiln_kernel_resolve(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
+                                         const kiln_launch_options *options,
+                                         kiln_resolution *resolution);
+KILN_API kiln_status kiln_kernel_tune(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                                      uint32_t count, const kiln_launch_options *options,
+                                      kiln_resolution *resolution);
+
+/* Tunes if need be, then runs the call for about 100 ms, each time with a cold L2 cache, and gives
+ * the 20th, 50th and 80th percentiles of its time on the device. Memory ends as it began. */
+KILN_API kiln_status kiln_kernel_time(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                                      uint32_t count, const kiln_launch_options *options,
+                                      uint64_t nanoseconds[3]);
+
+/* From now on, chooses only among configs that agree with all that `pin` sets; if none does, every
+ * config takes those values. NULL lifts the pin. */
+KILN_API kiln_status kiln_kernel_pin(kiln_kernel *kernel, const kiln_config *pin);
+
+/* Calls `write` once, with every winner that the kernel knows as JSON. */
+KILN_API kiln_status kiln_kernel_export_winners(kiln_kernel *kernel, kiln_writer write, void *user);
+/* Adopts such winners, whatever device or release found them. One that is not among the configs
+ * for its key, or that does not build, is passed over. */
+KILN_API kiln_status kiln_kernel_import_winners(kiln_kernel *kernel, const char *json);
+
+/* Compiles and loads, for each config that a call with these types might take, a generic binary
+ * that serves any addresses and integers. Buffers may be NULL, and are not touched. Constexprs and
+ * what heuristics make of these values are fixed, except that a true or false is made both ways. */
+KILN_API kiln_status kiln_kernel_prepare(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
+                                         const kiln_launch_options *options);
+/* Waits for the kernel's work in the background, and reports the first failure since last time. */
+KILN_API kiln_status kiln_kernel_wait(kiln_kernel *kernel);
+
+typedef enum kiln_freezing {
+    KILN_THAWED = 0,
+    KILN_FROZEN_NEAREST = 1, /* A new key takes the nearest winner, or any config that is ready. */
+    KILN_FROZEN_STRICT = 2   /* A key with no winner is KILN_ERROR_FROZEN. */
+} kiln_freezing;
+
+/* A frozen runtime neither compiles nor tunes. */
+KILN_API kiln_status kiln_runtime_freeze(kiln_runtime *runtime, kiln_freezing freezing);
+
 /* ---- Events ---- */
 
 typedef enum kiln_event_kind {
