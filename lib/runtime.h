@@ -3,6 +3,7 @@
 #define LIB_RUNTIME_H
 
 #include "lib/cache/cache.h"
+#include "lib/completion.h"
 #include "lib/device/device.h"
 #include "lib/program.h"
 #include "lib/toolchain.h"
@@ -16,6 +17,7 @@ struct kiln_runtime {
     struct toolchain toolchain;
     struct cache cache;
     struct programs programs;
+    struct completions completions;
 
     pthread_mutex_t lock; /* guards the lists of modules and of their kernels */
     kiln_module *modules;

@@ -1,0 +1,12 @@
+/* The commands, each defined in the file of its name. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "cli/options.h"
+
+#define COMMANDS(X) X(compile) X(check)
+
+#define AS_DECLARATION(name) extern const struct command name##_command;
+COMMANDS(AS_DECLARATION)
+
+#endif

@@ -1,0 +1,219 @@
+#include "cli/call.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/session.h"
+#include "cli/suite.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool compile_call(const struct call *call, json_t *facts) {
+    const kiln_binary *binary;
+    if (!succeeded(
+            kiln_kernel_compile(call->kernel, call->args, call->arg_count, &call->launch, &binary)))
+        return false;
+    json_object_update_new(facts, json_pack("{sssisisisisb}", "hash", binary->hash, "threads",
+                                            binary->threads, "shared_bytes", binary->shared_bytes,
+                                            "registers", binary->registers, "spill_bytes",
+                                            binary->spill_bytes, "assembled", binary->assembled));
+    return true;
+}
+
+static int fact(const json_t *facts, const char *name) {
+    return (int)json_integer_value(json_object_get(facts, name));
+}
+
+static void show_binary(const struct options *options, const char *path, const json_t *facts) {
+    static bool warned;
+    if (json_is_false(json_object_get(facts, "assembled")) && !warned) {
+        complain("no assembler is installed, so compiling stops at PTX; see 'kiln doctor'");
+        warned = true;
+    }
+    if (options->verbose)
+        print_line("%s: %d threads, %d registers, %d bytes spilled, %d bytes shared", path,
+                   fact(facts, "threads"), fact(facts, "registers"), fact(facts, "spill_bytes"),
+                   fact(facts, "shared_bytes"));
+}
+
+static bool compile_case(const struct options *options, kiln_runtime *runtime, struct test_case *c,
+                         json_t *facts) {
+    struct call call;
+    bool compiled =
+        call_open(&call, options, runtime, c, CALL_COMPILE) && compile_call(&call, facts);
+    call_close(&call);
+    return compiled;
+}
+
+/* ---- One kernel, in this process ---- */
+
+static void write_output(void *path, const void *bytes, uint64_t size) {
+    FILE *file = path ? fopen(path, "wb") : stdout;
+    if (!file || fwrite(bytes, 1, size, file) != size || (path && fclose(file) != 0))
+        quit(EXIT_FAILURE, "cannot write %s: %s", path ? (char *)path : "the output",
+             strerror(errno));
+}
+
+static kiln_stage stage_to_emit(const struct options *options) {
+    kiln_stage stage =
+        choose("--emit", options->emit, (const char *[]){"ir", "llvm", "ptx", "cubin", NULL});
+    if (stage == KILN_STAGE_BINARY && !options->output && isatty(STDOUT_FILENO))
+        quit(EXIT_USAGE, "a cubin is not for a terminal: give --output FILE");
+    return stage;
+}
+
+static bool emit(const struct options *options, const struct call *call) {
+    return succeeded(kiln_kernel_emit(call->kernel, call->args, call->arg_count, &call->launch,
+                                      stage_to_emit(options), write_output,
+                                      (void *)options->output));
+}
+
+static bool emit_case(const struct options *options, kiln_runtime *runtime, const char *path) {
+    struct test_case c;
+    struct call call = {0};
+    bool emitted = (case_read(&c, path) || failure("%s: %s", path, problem())) &&
+                   call_open(&call, options, runtime, &c, CALL_COMPILE) && emit(options, &call);
+    call_close(&call);
+    case_close(&c);
+    return emitted;
+}
+
+/* A value that stands for all of its type: a pointer is aligned to 16 bytes unless ":1" follows,
+ * and an integer is a multiple of 16 only if ":16" does. A word that is no type is a constant. */
+static bool parse_signature_entry(char *text, kiln_arg *arg) {
+    const struct element_type *type =
+        strncmp(text, "tl.", 3) == 0 ? element_type_named(text + 3) : NULL;
+    if (type) {
+        *arg = kiln_type(type->dtype);
+        return true;
+    }
+    bool is_pointer = text[0] == '*', aligned = has_suffix(text, ":16");
+    bool unaligned = has_suffix(text, ":1");
+    if (aligned || unaligned)
+        *strrchr(text, ':') = '\0';
+    type = element_type_named(text + is_pointer);
+    if (!type && (is_pointer || aligned || unaligned))
+        return failure("--signature: there is no type '%s'", text);
+    if (!type)
+        *arg = parse_constant(text);
+    else if (is_pointer)
+        *arg = kiln_buffer((void *)(uintptr_t)(PRETEND_ADDRESS + (unaligned ? type->size : 0)),
+                           type->dtype, 1);
+    else if (type->kind == ELEMENT_BOOL)
+        *arg = kiln_bool(true);
+    else
+        *arg = type->kind == ELEMENT_FLOAT ? kiln_float(1) : kiln_int(aligned ? 16 : 17);
+    if (type)
+        arg->dtype = type->dtype;
+    return true;
+}
+
+/* The kernel's own declarations, as Inductor's kernels have them. */
+static char *declared_signature(const kiln_kernel *kernel) {
+    char *signature = format_text("%s", "");
+    const kiln_parameter *parameter;
+    for (uint32_t i = 0; (parameter = kiln_kernel_parameter(kernel, i)); i++) {
+        bool is_extra = parameter->flags & KILN_EXTRA;
+        if (parameter->slot < 0)
+            continue;
+        if (!is_extra && (!parameter->type || parameter->flags & KILN_CONSTEXPR))
+            break;
+        char *longer = format_text("%s,%s", signature, is_extra ? "1" : parameter->type);
+        free(signature);
+        signature = longer;
+    }
+    return signature;
+}
+
+static bool parse_signature(char *signature, struct call *call) {
+    call->args = allocate(strlen(signature), sizeof *call->args);
+    char *rest;
+    for (char *entry = strtok_r(signature, ", ", &rest); entry; entry = strtok_r(NULL, ", ", &rest))
+        if (!parse_signature_entry(entry, &call->args[call->arg_count++]))
+            return false;
+    return true;
+}
+
+static bool register_from_flags(const struct options *options, const char *path,
+                                struct call *call) {
+    kiln_config config = {.text = options->config,
+                          .num_warps = (uint16_t)options->warps,
+                          .num_stages = (uint16_t)options->stages};
+    kiln_kernel_options wanted = {.size = sizeof wanted, .configs = &config};
+    wanted.config_count = options->config || options->warps || options->stages;
+    if (!session_load(options, call->runtime, path, &call->module))
+        return false;
+    const char *name = options->kernel;
+    if (!name && !kiln_module_kernel_name(call->module, 1))
+        name = kiln_module_kernel_name(call->module, 0);
+    if (!name)
+        return failure("%s: name a kernel with --kernel; 'kiln list' shows them", path);
+    return succeeded(kiln_kernel_register(call->module, name, &wanted, &call->kernel));
+}
+
+static bool describe_binary(const struct options *options, const struct call *call) {
+    json_t *facts = json_object();
+    bool compiled = compile_call(call, facts);
+    if (compiled && options->json)
+        print_json(facts);
+    else if (compiled)
+        show_binary(&(struct options){.verbose = true}, kiln_kernel_describe(call->kernel)->name,
+                    facts);
+    json_decref(facts);
+    return compiled;
+}
+
+static bool compile_source(const struct options *options, kiln_runtime *runtime, const char *path) {
+    struct call call = {.runtime = runtime, .launch.size = sizeof call.launch};
+    char *signature = NULL;
+    bool compiled = register_from_flags(options, path, &call);
+    if (compiled) {
+        signature = options->signature ? format_text("%s", options->signature)
+                                       : declared_signature(call.kernel);
+        compiled = parse_signature(signature, &call) &&
+                   (options->emit ? emit(options, &call) : describe_binary(options, &call));
+        if (!compiled && !options->signature)
+            failure("%s\n(--signature gives the arguments' types)", problem());
+    }
+    free(signature);
+    free(call.args);
+    call_close(&call);
+    return compiled;
+}
+
+static int run(const struct options *options) {
+    const char *path = options->operands.items[0];
+    bool is_source = has_suffix(path, ".py");
+    if (!is_source && (options->kernel || options->signature || options->config))
+        quit(EXIT_USAGE, "--kernel, --signature and --config are for a .py file");
+    if (options->output && !options->emit)
+        quit(EXIT_USAGE, "--output needs --emit");
+    if (!is_source && !options->emit)
+        return suite_run(&(struct suite){.step = compile_case, .show = show_binary}, options);
+    if (options->operands.count > 1)
+        quit(EXIT_USAGE, "a .py file, or a case for --emit, must be the only file");
+    if (options->emit)
+        stage_to_emit(options);
+
+    kiln_runtime *runtime;
+    bool done = session_open(options, false, &runtime) &&
+                (is_source ? compile_source : emit_case)(options, runtime, path);
+    if (!done)
+        complain("%s", problem());
+    kiln_runtime_destroy(runtime);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command compile_command = {
+    .name = "compile",
+    .operands = "PATH...",
+    .summary = "Compile cases, or one kernel of a .py file, with no GPU",
+    .flags = "target emit output kernel signature config warps stages path define exclude jobs "
+             "timeout no-cache verbose json",
+    .examples = "  kiln compile --target sm_90 cases/\n"
+                "  kiln compile --emit ptx cases/softmax.json\n"
+                "  kiln compile kernels.py --kernel add --signature '*fp32, *fp32, i32:16' \\\n"
+                "      --config 'BLOCK=1024, num_warps=8' --emit cubin --output add.cubin\n",
+    .run = run,
+};

@@ -1,0 +1,145 @@
+#include "cli/session.h"
+
+#include "cli/output.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool spoiled;
+
+bool succeeded(kiln_status status) {
+    spoiled |= status == KILN_ERROR_DEVICE_LOST || status == KILN_ERROR_DRIVER ||
+               status == KILN_ERROR_INTERNAL;
+    return status == KILN_OK || failure("%s", kiln_last_error());
+}
+
+bool session_is_spoiled(void) {
+    return spoiled;
+}
+
+static void parse_device(const char *text, kiln_runtime_options *runtime) {
+    char *end = NULL;
+    if (strncmp(text, "cuda:", 5) == 0 && text[5])
+        runtime->ordinal = (uint32_t)strtoul(text + 5, &end, 10);
+    bool is_cpu =
+        !(end && !*end) && choose("--device", text, (const char *[]){"cuda", "cpu", NULL});
+    runtime->device = is_cpu ? KILN_DEVICE_CPU : KILN_DEVICE_CUDA;
+}
+
+kiln_runtime_options session_options(const struct options *options, bool launches) {
+    kiln_runtime_options runtime = {.size = sizeof runtime, .target = options->target};
+    runtime.flags = options->no_cache ? KILN_NO_DISK_CACHE : 0;
+    if (options->device) {
+        parse_device(options->device, &runtime);
+    } else if (options->target && strcmp(options->target, "cpu") == 0) {
+        runtime.device = KILN_DEVICE_CPU;
+        runtime.target = NULL;
+    } else if (!launches) {
+        runtime.device = KILN_DEVICE_NONE;
+        runtime.target = options->target ? options->target : "sm_90";
+    } else if (options->target) {
+        runtime.device = KILN_DEVICE_CUDA;
+    }
+    return runtime;
+}
+
+bool session_open(const struct options *options, bool launches, kiln_runtime **runtime) {
+    kiln_runtime_options wanted = session_options(options, launches);
+    return succeeded(kiln_runtime_create(&wanted, runtime));
+}
+
+kiln_arg parse_constant(const char *text) {
+    if (strcmp(text, "None") == 0)
+        return kiln_none();
+    if (strcmp(text, "True") == 0 || strcmp(text, "False") == 0)
+        return kiln_bool(text[0] == 'T');
+    char *end;
+    errno = 0;
+    long long integer = strtoll(text, &end, 10);
+    if (*text && !*end && errno == 0)
+        return kiln_int(integer);
+    double real = strtod(text, &end);
+    return *text && !*end ? kiln_float(real) : kiln_string(text);
+}
+
+bool session_load(const struct options *options, kiln_runtime *runtime, const char *path,
+                  kiln_module **module) {
+    kiln_named *values = allocate(options->define.count, sizeof *values);
+    for (size_t i = 0; i < options->define.count; i++) {
+        const char *text = options->define.items[i], *equals = strchr(text, '=');
+        values[i].name = format_text("%.*s", (int)strcspn(text, "="), text);
+        if (equals && strncmp(text, "os.environ.", strlen("os.environ.")) == 0)
+            values[i].value = kiln_string(equals + 1);
+        else
+            values[i].value = equals ? parse_constant(equals + 1) : kiln_bool(true);
+    }
+    kiln_module_options wanted = {.size = sizeof wanted,
+                                  .value_count = (uint32_t)options->define.count,
+                                  .values = values,
+                                  .path = path,
+                                  .search_path = options->path};
+    bool loaded = succeeded(kiln_module_create(runtime, &wanted, module));
+    for (size_t i = 0; i < options->define.count; i++)
+        free((char *)values[i].name);
+    free(values);
+    return loaded;
+}
+
+bool has_suffix(const char *text, const char *suffix) {
+    size_t length = strlen(text);
+    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}
+
+static void add_file(const struct options *options, const char *path, struct words *paths) {
+    for (size_t i = 0; i < options->exclude.count; i++)
+        if (fnmatch(options->exclude.items[i], basename(path), 0) == 0)
+            return;
+    words_add(paths, format_text("%s", path));
+}
+
+/* Links to folders are not followed, since one may lead back up. */
+static void add_folder(const struct options *options, const char *folder, const char *suffix,
+                       struct words *paths) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0)
+        quit(EXIT_FAILURE, "cannot read %s: %s", folder, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *path = format_text("%s%s%s", folder, has_suffix(folder, "/") ? "" : "/", name);
+        struct stat status;
+        if (name[0] != '.' && lstat(path, &status) == 0) {
+            if (S_ISDIR(status.st_mode))
+                add_folder(options, path, suffix, paths);
+            else if (has_suffix(name, suffix))
+                add_file(options, path, paths);
+        }
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+void find_files(const struct options *options, const char *suffix, struct words *paths) {
+    *paths = (struct words){0};
+    for (size_t i = 0; i < options->operands.count; i++) {
+        const char *path = options->operands.items[i];
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+            add_folder(options, path, suffix, paths);
+        else
+            add_file(options, path, paths);
+    }
+    if (paths->count == 0)
+        quit(EXIT_FAILURE, "found no %s file there", suffix);
+}
+
+void free_paths(struct words *paths) {
+    for (size_t i = 0; i < paths->count; i++)
+        free((char *)paths->items[i]);
+    free(paths->items);
+}

@@ -1,0 +1,34 @@
+/* The runtime and the modules that the command line asks for. Failures set problem(). */
+#ifndef CLI_SESSION_H
+#define CLI_SESSION_H
+
+#include "cli/options.h"
+
+#include <kiln.h>
+
+/* Where a buffer is said to be when a kernel is only compiled. */
+#define PRETEND_ADDRESS 0x100000
+
+/* Whether a call to the library did; if not, its message becomes problem(). */
+bool succeeded(kiln_status status);
+
+/* Whether any call so far has failed in a way that may have harmed the device or the process. */
+bool session_is_spoiled(void);
+
+/* Exits if --device is misspelt. With `launches` false, no GPU or driver is needed or opened. */
+kiln_runtime_options session_options(const struct options *options, bool launches);
+bool session_open(const struct options *options, bool launches, kiln_runtime **runtime);
+bool session_load(const struct options *options, kiln_runtime *runtime, const char *path,
+                  kiln_module **module);
+
+/* Reads True, False, None or a number; anything else is a string. */
+kiln_arg parse_constant(const char *text);
+
+/* Adds, for free_paths, each operand; or for a folder, the files below it that end in `suffix`, in
+ * order. Leaves out those that --exclude matches, and exits if nothing is left. */
+void find_files(const struct options *options, const char *suffix, struct words *paths);
+void free_paths(struct words *paths);
+
+bool has_suffix(const char *text, const char *suffix);
+
+#endif

@@ -1,0 +1,33 @@
+/* Launches that a subscriber watches, and their times on the device.
+ *
+ * When a subscriber wants completions, a launch is put between two marks and queued. Nothing waits
+ * for the marks: later calls look at the oldest, and deliver those that the device has passed. */
+#ifndef LIB_COMPLETION_H
+#define LIB_COMPLETION_H
+
+#include "lib/device/device.h"
+
+#include <pthread.h>
+
+struct completions {
+    pthread_mutex_t lock;
+    pthread_cond_t delivered;
+    struct timed_launch *oldest, *newest, *spare;
+    int count; /* of timed launches, queued or not */
+    bool delivering;
+    pthread_t deliverer;
+    struct timed_launch *previous; /* the last delivered; the deliverer's own */
+};
+
+void completions_init(struct completions *completions);
+/* After the last kernel's kiln_runtime_flush, and before the device is closed. */
+void completions_destroy(kiln_runtime *runtime);
+
+/* Launches on event->runtime's device, between the enter and exit hooks. */
+kiln_status completions_launch(kiln_event *event, const struct device_launch *launch);
+
+/* Delivers what has finished, without waiting. A queued event points into its kernel, so
+ * kiln_runtime_flush must come before a kernel is destroyed. */
+void completions_poll(kiln_runtime *runtime);
+
+#endif
