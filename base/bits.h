@@ -9,6 +9,12 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* Runs a statement for each set bit of a 32-bit mask, lowest first. */
+#define EACH_BIT(bit, mask)                                               \
+    for (int bit##_left = (int)(mask), bit = 0;                           \
+         bit##_left && (bit = __builtin_ctz((unsigned)bit##_left), true); \
+         bit##_left = (int)((unsigned)bit##_left & ((unsigned)bit##_left - 1)))
+
 static inline bool is_power_of_two(uint64_t x) {
     return x && !(x & (x - 1));
 }
@@ -24,6 +30,10 @@ static inline int ceil_log2(uint64_t x) {
 
 static inline int trailing_zeros(uint64_t x) {
     return x ? __builtin_ctzll(x) : 64;
+}
+
+static inline int count_bits(uint64_t x) {
+    return __builtin_popcountll(x);
 }
 
 static inline uint64_t low_bits(int count) {

@@ -14,8 +14,8 @@ void ir_drop_dead_code(struct ir_function *function);
 /* Where a loop carries a tile and only adds a scalar to it, carries the scalar instead. */
 void ir_carry_scalars(struct ir_function *function);
 
-/* The grid that the function's own index arithmetic can cover without wrapping, no larger than
- * `device_limit`. Code that counts on it is wrong for a larger grid. */
+/* Simplifies the function, and gives the grid that its own index arithmetic can cover without
+ * wrapping, no larger than `device_limit`. Code that counts on it is wrong for a larger grid. */
 void ir_natural_grid_limit(struct ir_function *function, const uint32_t device_limit[3],
                            uint32_t limit[3]);
 

@@ -82,6 +82,10 @@ int ir_index_bits(struct ir_type type) {
     return ir_axis_shift(type, -1);
 }
 
+uint32_t ir_index_mask(struct ir_type type) {
+    return (uint32_t)low_bits(ir_index_bits(type));
+}
+
 int ir_element_count(struct ir_type type) {
     return 1 << ir_index_bits(type);
 }
