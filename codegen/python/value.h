@@ -291,6 +291,9 @@ void py_bind_native(struct py *py, const char *name, const char *parameters,
  * that it names (following `module.attribute` chains), recursively; cycles are fine. A name that
  * cannot be evaluated adds only that fact, since a branch that is never taken may hold it. */
 void py_hash(struct py *py, struct py_value *value, struct hasher *hasher);
+/* The same, and reports each function that it adds and that is not built in, once, in order. */
+void py_hash_reaching(struct py *py, struct py_value *value, struct hasher *hasher,
+                      void (*reached)(void *data, const struct py_node *def), void *data);
 
 /* Scopes. Names are not copied. */
 int py_scope_find(const struct py_scope *scope, const char *name); /* a slot, or -1 */

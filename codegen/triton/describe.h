@@ -32,7 +32,8 @@ void tl_read_layers(struct py *py, struct tl_description *description, struct py
 /* parameters.c: needs the kernel's jit function */
 void tl_read_parameters(struct py *py, struct tl_kernel *kernel);
 /* The parameter that a name or a position stands for, or NULL. */
-struct tl_parameter *tl_parameter_for(struct py *py, struct tl_kernel *kernel, struct py_value *key);
+struct tl_parameter *tl_parameter_for(struct py *py, struct tl_kernel *kernel,
+                                      struct py_value *key);
 
 /* inductor.c: needs the kernel's parameters */
 void tl_read_inductor(struct py *py, struct tl_kernel *kernel, struct py_value *object);

@@ -79,7 +79,8 @@ static bool says_divisible(struct py *py, struct py_value *attributes) {
 
 static void read_divisibility(struct py *py, struct tl_kernel *kernel, struct py_value *config) {
     bool is_dict = config->kind == PY_DICT;
-    struct py_value *keys = py_items(py, is_dict ? config : py_getattr(py, config, "divisible_by_16"));
+    struct py_value *keys =
+        py_items(py, is_dict ? config : py_getattr(py, config, "divisible_by_16"));
     for (int i = 0; i < keys->count; i++) {
         struct tl_parameter *parameter = tl_parameter_for(py, kernel, keys->items[i]);
         if (parameter)
@@ -90,7 +91,8 @@ static void read_divisibility(struct py *py, struct tl_kernel *kernel, struct py
 
 static void read_options(struct py *py, struct tl_kernel *kernel) {
     struct py_value *meta = kernel->inductor->triton_meta;
-    kernel->debug = tl_entry_int(py, kernel->inductor->inductor_meta, "assert_indirect_indexing", 1);
+    kernel->debug =
+        tl_entry_int(py, kernel->inductor->inductor_meta, "assert_indirect_indexing", 1);
     kernel->check_overflows = false;
     kernel->fp_fusion = tl_entry_int(py, meta, "enable_fp_fusion", 1);
     kernel->flush_to_zero = !tl_entry_int(py, meta, "disable_ftz", 0);

@@ -78,9 +78,10 @@ static bool salvage(struct py *py, struct tl_description *description, struct py
         if (status != KILN_OK && !tl_inner_jit(py, value))
             fail_with(status);
         if (status != KILN_OK)
-            steps[i].failure = (struct tl_layer){.kind = guess_kind(steps[i].decorator),
-                                                 .problem = arena_string(py_arena(py), error_message()),
-                                                 .status = status};
+            steps[i].failure =
+                (struct tl_layer){.kind = guess_kind(steps[i].decorator),
+                                  .problem = arena_string(py_arena(py), error_message()),
+                                  .status = status};
         any_failed |= status != KILN_OK;
         value = steps[i].outer;
     }
@@ -130,7 +131,8 @@ static _Noreturn void fail_not_found(struct py *py, const struct lookup *lookup)
     for (int i = 0; i < names.count; i++) {
         py_suggest(&suggestion, names.items[i]);
         if (i <= MOST_LISTED)
-            text_format(&list, "%s%s", i ? ", " : "; it has ", i < MOST_LISTED ? names.items[i] : "...");
+            text_format(&list, "%s%s", i ? ", " : "; it has ",
+                        i < MOST_LISTED ? names.items[i] : "...");
     }
     const char *near = py_suggestion_text(py, &suggestion);
     fail(KILN_ERROR_NOT_FOUND, "%s has no kernel '%s'%s", path, lookup->name,

@@ -17,9 +17,13 @@ static struct py_value *apply_jit(struct py *py, struct py_value **args) {
 static const struct py_native jit_decorator = {"jit", "options, fn", apply_jit, NULL};
 
 static void check_jit_options(struct py *py, const struct py_value *options) {
-    static const char *const known[] = {
-        "version", "repr",     "launch_metadata", "do_not_specialize",
-        "debug",   "noinline", "do_not_specialize_on_alignment"};
+    static const char *const known[] = {"version",
+                                        "repr",
+                                        "launch_metadata",
+                                        "do_not_specialize",
+                                        "debug",
+                                        "noinline",
+                                        "do_not_specialize_on_alignment"};
     for (int i = 0; i < options->table.count; i++) {
         struct py_suggestion suggestion = {.wanted = options->table.entries[i].key->string};
         int k = 0;
@@ -90,7 +94,8 @@ static const struct host_module {
     const struct py_native *functions;
 } host_modules[] = {
     {"triton", .file = "host/triton.py", .functions = triton_functions},
-    {"triton.backends.compiler", .source = "from triton.runtime.driver import GPUTarget\n" ALL_HINTS},
+    {"triton.backends.compiler",
+     .source = "from triton.runtime.driver import GPUTarget\n" ALL_HINTS},
     {"triton.compiler.compiler", .source = ALL_HINTS},
     {"triton.language.target_info", .file = "host/target_info.py"},
     {"triton.runtime", .source = "from triton.runtime.autotuner import *\n"
@@ -106,8 +111,9 @@ static const struct host_module {
     {"torch", .file = "host/torch.py"},
     {"torch._dynamo", .source = UNCHANGED("disable = allow_in_graph")},
     {"torch.amp", .source = UNCHANGED("custom_fwd = custom_bwd")},
-    {"torch.compiler", .source = UNCHANGED("disable = allow_in_graph = assume_constant_result")
-                                     "def is_compiling(): return False\n"},
+    {"torch.compiler",
+     .source = UNCHANGED(
+         "disable = allow_in_graph = assume_constant_result") "def is_compiling(): return False\n"},
     {"torch.cuda", .file = "host/cuda.py"},
     {"torch.cuda.amp", .source = UNCHANGED("custom_fwd = custom_bwd")},
     {"torch.mps", .source = NOT_AVAILABLE},
