@@ -713,6 +713,88 @@ typedef void (*kiln_named_visitor)(void *user, const kiln_named *named);
 KILN_API kiln_status kiln_event_metadata(const kiln_event *event, kiln_named_visitor visit,
                                          void *user);
 
+/* A library that KILN_HOOKS names exports a function of this name and type. The process's first
+ * kiln_runtime_create calls it, and fails if it does. */
+#define KILN_ATTACH_SYMBOL "kiln_attach"
+struct kiln_api;
+typedef kiln_status kiln_attach_function(const struct kiln_api *api);
+
+/* ---- Metrics ---- */
+
+/* The columns of Inductor's kernel_metadata table, counted in the syntax tree. Set `size`; the
+ * strings last as long as the kernel. A number that is not known is negative. */
+typedef struct kiln_metrics {
+    uint32_t size;
+    uint32_t lines;
+    const char *category;       /* "pointwise", "reduction"... or "unknown" */
+    const char *size_hints;     /* such as "[1024, 2048]", or "" */
+    const char *reduction_hint; /* such as "INNER", or "" */
+    uint32_t loads, stores, loops, atomic_adds;
+    int64_t parameters;
+    int64_t xnumel, ynumel, rnumel;
+    double gigabytes; /* the source's kernel_num_gb */
+} kiln_metrics;
+
+KILN_API kiln_status kiln_kernel_metrics(kiln_kernel *kernel, kiln_metrics *metrics);
+
+/* The work in one launch. Set `size`. An amount is -1 where it depends on the data. */
+typedef struct kiln_cost {
+    uint32_t size;
+    uint32_t reserved;
+    int64_t bytes; /* read from memory and written to it */
+    int64_t flops;
+} kiln_cost;
+
+/* Of the launch that kiln_kernel_resolve describes. No buffer is touched. */
+KILN_API kiln_status kiln_kernel_cost(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
+                                      const kiln_launch_options *options, kiln_cost *cost);
+/* From an enter or exit hook. */
+KILN_API kiln_status kiln_event_cost(const kiln_event *event, kiln_cost *cost);
+
+/* ---- The built-in profiler ---- */
+
+typedef struct kiln_profiler kiln_profiler;
+
+enum {
+    KILN_PROFILE_SUMMARY = 1, /* Keep totals for kiln_profiler_summary. */
+    KILN_PROFILE_NVTX = 2     /* Put an NVTX range around each launch. */
+};
+
+/* In a path, "%p" stands for the process's id. */
+typedef struct kiln_profiler_options {
+    uint32_t size;
+    uint32_t flags;         /* KILN_PROFILE_SUMMARY... */
+    const char *trace_path; /* where to write a trace for Perfetto */
+    /* Where to save each kernel's first launch as a case file. Unlike the rest, this waits for the
+     * stream, and takes the report of any device_assert that has failed by then. */
+    const char *case_folder;
+    const char *case_kernel; /* save only this kernel; "NAME@N" selects its Nth launch */
+} kiln_profiler_options;
+
+/* One kernel's totals on one kind of device. A rate that is not known is negative. */
+typedef struct kiln_summary_row {
+    uint32_t size;
+    uint32_t reserved;
+    const char *name, *device;
+    uint64_t calls;       /* the tuner's trials aside */
+    uint64_t timed_calls; /* those whose completion has come */
+    uint64_t nanoseconds; /* their time on the device */
+    uint64_t trials;
+    double bytes_per_second, flops_per_second;
+    double share_of_peak; /* of the memory's bandwidth; 1 is all of it */
+} kiln_summary_row;
+
+typedef void (*kiln_summary_visitor)(void *user, const kiln_summary_row *row);
+
+/* Observes every runtime in this process until it is stopped. */
+KILN_API kiln_status kiln_profiler_start(const kiln_profiler_options *options,
+                                         kiln_profiler **profiler);
+/* Visits the rows, the longest time first. Call kiln_runtime_flush first to count every launch. */
+KILN_API kiln_status kiln_profiler_summary(kiln_profiler *profiler, kiln_summary_visitor visit,
+                                           void *user);
+/* Finishes its files, and reports what could not be written. Not to be called from a hook. */
+KILN_API kiln_status kiln_profiler_stop(kiln_profiler *profiler);
+
 /* ---- The disk cache and the installation ---- */
 
 typedef struct kiln_cache_entry {
@@ -790,7 +872,10 @@ KILN_API kiln_status kiln_survey(kiln_component_visitor visit, void *user);
     X(kiln_status, event_metadata, (const kiln_event *, kiln_named_visitor, void *)) \
     X(kiln_status, cache_visit, (kiln_runtime *, kiln_cache_visitor, void *)) \
     X(kiln_status, cache_prune, (kiln_runtime *, uint64_t)) \
-    X(kiln_status, survey, (kiln_component_visitor, void *))
+    X(kiln_status, survey, (kiln_component_visitor, void *)) \
+    X(kiln_status, profiler_start, (const kiln_profiler_options *, kiln_profiler **)) \
+    X(kiln_status, profiler_summary, (kiln_profiler *, kiln_summary_visitor, void *)) \
+    X(kiln_status, profiler_stop, (kiln_profiler *))
 /* clang-format on */
 
 #define KILN_AS_FIELD(result, name, parameters) result(*name) parameters;

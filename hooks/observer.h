@@ -1,0 +1,29 @@
+/* The built-in subscribers, which a profiler is made of. They learn all that they know through
+ * kiln.h. An observer's own trouble never fails a launch: it is reported when it is closed. */
+#ifndef HOOKS_OBSERVER_H
+#define HOOKS_OBSERVER_H
+
+#include "kiln.h"
+
+/* Each `open` leaves this zeroed if the options do not ask for its observer. */
+struct observer {
+    uint32_t events;
+    kiln_event_hook hook;
+    void *state;
+    kiln_status (*close)(void *state); /* may be NULL */
+};
+
+kiln_status trace_open(const kiln_profiler_options *options, struct observer *observer);
+kiln_status nvtx_open(const kiln_profiler_options *options, struct observer *observer);
+kiln_status summary_open(const kiln_profiler_options *options, struct observer *observer);
+kiln_status saver_open(const kiln_profiler_options *options, struct observer *observer);
+
+kiln_status summary_visit(void *state, kiln_summary_visitor visit, void *user);
+
+/* A launch's cost, with -1 for what cannot be had. */
+kiln_cost observer_cost(const kiln_event *event);
+
+/* A copy on the heap, with each "%p" replaced by the process's id. NULL if memory runs out. */
+char *observer_path(const char *pattern);
+
+#endif
