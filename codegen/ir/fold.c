@@ -12,11 +12,12 @@ struct ir_value *ir_splat_source(struct ir_builder *b, struct ir_value *value) {
     return op && !op->operands[0]->type.rank ? op->operands[0] : NULL;
 }
 
-static uint64_t extended(enum ir_elem elem, uint64_t bits) {
+uint64_t ir_extend(enum ir_elem elem, uint64_t bits) {
     return ir_is_signed(elem) ? (uint64_t)sign_extend(bits, ir_width(elem)) : bits;
 }
 
-static uint64_t compute(enum ir_opcode opcode, uint64_t x, uint64_t y, bool less) {
+uint64_t ir_compute(enum ir_opcode opcode, enum ir_elem elem, uint64_t x, uint64_t y) {
+    bool less = ir_is_signed(elem) ? (int64_t)x < (int64_t)y : x < y;
     switch (opcode) {
     case IR_ADD:
         return x + y;
@@ -54,10 +55,9 @@ static struct ir_value *fold_constants(struct ir_builder *b, const struct ir_op 
                          : op->opcode == IR_SUB || op->opcode == IR_LT || op->opcode == IR_LE;
     if (!is_simple)
         return NULL;
-    x = extended(elem, x);
-    y = extended(elem, y);
-    bool less = ir_is_signed(elem) ? (int64_t)x < (int64_t)y : x < y;
-    return ir_const(b, op->results[0]->type, compute(op->opcode, x, y, less));
+    x = ir_extend(elem, x);
+    y = ir_extend(elem, y);
+    return ir_const(b, op->results[0]->type, ir_compute(op->opcode, elem, x, y));
 }
 
 /* An integer op whose right operand is the constant `y`. */
@@ -113,7 +113,7 @@ static struct ir_value *fold_constant_cast(struct ir_builder *b, const struct ir
     if (op->opcode == IR_BITCAST || bits == 0)
         return ir_const(b, to, bits);
     if (ir_is_integer(from) && ir_is_integer(to.elem))
-        return ir_const(b, to, extended(from, bits));
+        return ir_const(b, to, ir_extend(from, bits));
     if (!ir_is_float(from) || !ir_is_float(to.elem) || from == IR_F8E4B15 || to.elem == IR_F8E4B15)
         return NULL;
     /* Only what needs no rounding, so that no rule of rounding is written twice. */

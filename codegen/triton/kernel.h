@@ -113,7 +113,8 @@ struct tl_kernel {
     const struct tl_layer *layers; /* outermost first */
     int layer_count;
     const struct tl_inductor *inductor; /* NULL for a handwritten kernel */
-    struct py_value *launch_metadata;   /* or NULL */
+    const struct tl_metrics *metrics;
+    struct py_value *launch_metadata; /* or NULL */
 
     /* From @triton.jit and Inductor's metadata, or Triton's defaults. */
     bool debug, check_overflows, fp_fusion, flush_to_zero, cooperative, dependent;
