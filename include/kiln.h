@@ -795,6 +795,41 @@ KILN_API kiln_status kiln_profiler_summary(kiln_profiler *profiler, kiln_summary
 /* Finishes its files, and reports what could not be written. Not to be called from a hook. */
 KILN_API kiln_status kiln_profiler_stop(kiln_profiler *profiler);
 
+/* ---- Metrics ---- */
+
+/* The columns of Inductor's kernel_metadata table, counted from the kernel's own `def`. */
+typedef struct kiln_metrics {
+    uint32_t size;
+    uint32_t line_of_code;
+    const char *kernel_category; /* such as "pointwise"; "unknown" if handwritten */
+    const char *size_hints;      /* as the source spells them, or "" */
+    const char *reduction_hint;  /* such as "INNER", or "" */
+    uint32_t num_load;
+    uint32_t num_store;
+    uint32_t num_for_loop;
+    uint32_t num_atomic_add;
+    int64_t num_args;
+    int64_t xnumel, ynumel, rnumel; /* -1 unless the body fixes it */
+    double kernel_args_num_gb;      /* -1 unless the source states it: see kiln_cost */
+} kiln_metrics;
+
+/* The work in one launch. Each figure is -1 if it is unknown, as when it depends on the data. */
+typedef struct kiln_cost {
+    uint32_t size;
+    uint32_t reserved;
+    int64_t bytes; /* read and written; a byte that is read many times counts once */
+    int64_t flops;
+} kiln_cost;
+
+/* The caller sets the result's `size`, here and below. Nothing is compiled. */
+KILN_API kiln_status kiln_kernel_metrics(const kiln_kernel *kernel, kiln_metrics *metrics);
+/* The cost of a call, with the config and grid that kiln_kernel_resolve gives. It may compile, but
+ * touches no buffer. `options` may be NULL. */
+KILN_API kiln_status kiln_kernel_cost(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
+                                      const kiln_launch_options *options, kiln_cost *cost);
+/* From an enter or exit hook: the cost of that launch. It uses only facts on the host. */
+KILN_API kiln_status kiln_event_cost(const kiln_event *event, kiln_cost *cost);
+
 /* ---- The disk cache and the installation ---- */
 
 typedef struct kiln_cache_entry {
