@@ -130,3 +130,11 @@ bool ends_with(const char *string, const char *suffix) {
     size_t tail = strlen(suffix);
     return length >= tail && strcmp(string + length - tail, suffix) == 0;
 }
+
+bool has_word(const char *words, const char *word) {
+    size_t length = strlen(word);
+    for (const char *at = words; length && (at = strstr(at, word)); at += length)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
+            return true;
+    return false;
+}

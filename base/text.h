@@ -32,5 +32,7 @@ int format_in_c_locale(char *buffer, size_t size, const char *format, ...) PRINT
 
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
+/* Whether `word` is one of `words`, which have spaces between them. */
+bool has_word(const char *words, const char *word);
 
 #endif

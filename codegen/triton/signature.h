@@ -4,8 +4,8 @@
 
 #include "codegen/ir/ir.h"
 
+struct py;
 struct py_value;
-struct py_interp;
 
 enum {
     TL_MAX_DESCRIPTOR_RANK = 5
@@ -42,9 +42,8 @@ struct tl_signature {
 };
 
 /* Evaluates the body of `jit_function` into verified IR, which lives in `arena` and refers to
- * nothing of the interpreter. The caller holds the interpreter's lock, under
- * protect_on_large_stack. */
-struct ir_function *tl_build(struct py_interp *interp, struct py_value *jit_function,
+ * nothing of the interpreter. The caller holds the interpreter's lock, under protect. */
+struct ir_function *tl_build(struct py *py, struct py_value *jit_function,
                              const struct tl_signature *signature, struct arena *arena);
 
 #endif

@@ -3,6 +3,14 @@
 import triton
 import triton.language as tl
 
+TRITON_MAX_TENSOR_NUMEL = 1 << 20
+CONSTEXPR_0 = tl.constexpr(0)
+
+
+class PropagateNan:
+    NONE = 0
+    ALL = 0xFFFF
+
 
 @triton.constexpr_function
 def _log2(n):
@@ -56,3 +64,19 @@ def swizzle2d(i, j, size_i, size_j, size_g):
     height = tl.minimum(size_i - top, size_g)
     within = position % band_size
     return top + within % height, within // height
+
+
+@triton.jit
+def _builtin_min(first, *rest, propagate_nan=PropagateNan.NONE):
+    tl.static_assert(len(rest) > 0, "min needs two or more values; tl.min reduces a block")
+    for other in rest:
+        first = tl.minimum(first, other, propagate_nan)
+    return first
+
+
+@triton.jit
+def _builtin_max(first, *rest, propagate_nan=PropagateNan.NONE):
+    tl.static_assert(len(rest) > 0, "max needs two or more values; tl.max reduces a block")
+    for other in rest:
+        first = tl.maximum(first, other, propagate_nan)
+    return first

@@ -94,7 +94,7 @@ def _scaled_rows(x, scale, format, k_pack, fast_math, dtype):
         groups: tl.constexpr = _resized(x.shape, len(x.shape) - 1, x.shape[-1] // group)
         tl.static_assert(
             scale.shape == groups,
-            f"the scale must have shape {list(groups)}, not {list(scale.shape)}",
+            f"the scale must have shape {groups}, not {scale.shape}",
         )
         factors = tl.expand_dims(_decode_scale(scale, fast_math), -1)
         x = x.to(tl.float32) * tl.reshape(tl.broadcast_to(factors, groups + (group,)), x.shape)

@@ -100,7 +100,7 @@ def _reduce_with_index(x, axis, combine, keep_dims):
     tl.static_assert(axis is not None, "an axis is needed to find an index")
     rank: tl.constexpr = len(x.shape)
     tl.static_assert(
-        -rank <= axis and axis < rank, f"axis {axis} is out of range for shape {list(x.shape)}"
+        -rank <= axis and axis < rank, f"axis {axis} is out of range for {x.type}"
     )
     index = tl.arange(0, x.shape[axis])
     for _ in tl.static_range(rank - 1 - axis % rank):

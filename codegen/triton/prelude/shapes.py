@@ -34,7 +34,7 @@ def unsqueeze(x, dim):
 @triton.jit
 def squeeze(x, dim):
     axis: tl.constexpr = _axis(dim, len(x.shape))
-    tl.static_assert(x.shape[axis] == 1, f"cannot squeeze axis {dim} of shape {list(x.shape)}")
+    tl.static_assert(x.shape[axis] == 1, f"cannot squeeze axis {dim} of {x.type}")
     return tl.reshape(x, x.shape[:axis] + x.shape[axis + 1 :])
 
 
@@ -51,7 +51,7 @@ def interleave(a, b):
 def cat(input, other, can_reorder=False, dim=0):
     tl.static_assert(
         input.shape == other.shape,
-        f"cat needs equal shapes, not {list(input.shape)} and {list(other.shape)}",
+        f"cat needs equal shapes, not {input.type} and {other.type}",
     )
     rank: tl.constexpr = len(input.shape)
     axis: tl.constexpr = _axis(dim, rank)
@@ -59,3 +59,37 @@ def cat(input, other, can_reorder=False, dim=0):
     if not can_reorder or rank > 1:
         pairs = tl.permute(pairs, _last_axis_before(axis, rank))
     return tl.reshape(pairs, _resized(input.shape, axis, 2 * input.shape[axis]))
+
+
+@triton.jit
+def _deal(flat, hands):
+    """Splits a row into `hands` rows, which `_collect` puts back."""
+    if hands == 1:
+        return (flat,)
+    even, odd = tl.split(tl.reshape(flat, [flat.numel // 2, 2]))
+    return _deal(even, hands // 2) + _deal(odd, hands // 2)
+
+
+@triton.jit
+def _collect(hands):
+    half: tl.constexpr = len(hands) // 2
+    return interleave(_collect(hands[:half]), _collect(hands[half:])) if half else hands[0]
+
+
+@triton.jit
+def map_elementwise(scalar_fn, *args, pack=1):
+    """The function takes `pack` elements of each block in turn, and returns them likewise."""
+    whole = args[0]
+    for block in args:
+        whole = tl.broadcast(whole, block)[0]
+    tl.static_assert(whole.numel % pack == 0, f"cannot take {pack} at a time from {whole.type}")
+    hands = ()
+    for block in args:
+        hands += _deal(ravel(tl.broadcast_to(block, whole.shape)), pack)
+    mapped = tl._map(scalar_fn, hands)
+    tl.static_assert(len(mapped) % pack == 0, f"the function must return a multiple of {pack} values")
+    results = [
+        tl.reshape(_collect(mapped[first : first + pack]), whole.shape)
+        for first in range(0, len(mapped), pack)
+    ]
+    return results if len(results) > 1 else results[0]
