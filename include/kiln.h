@@ -27,6 +27,7 @@ extern "C" {
 
 #define KILN_API __attribute__((visibility("default")))
 
+#define KILN_VERSION "0.1.0"
 /* Raised by each release that adds to this header. */
 #define KILN_API_VERSION 1
 
@@ -64,7 +65,7 @@ typedef enum kiln_status {
 KILN_API const char *kiln_last_error(void);
 /* Such as "KILN_ERROR_SYNTAX". Never NULL. */
 KILN_API const char *kiln_status_name(kiln_status status);
-/* The release, such as "1.0.0". */
+/* The library's own KILN_VERSION. */
 KILN_API const char *kiln_version(void);
 
 /* ---- Element types ---- */

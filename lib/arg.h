@@ -11,6 +11,9 @@ enum {
     ARG_MAX_ITEMS = 1024 /* in one argument's tuples, all together */
 };
 
+/* So that a length in bytes always fits 64 bits. */
+#define ARG_MAX_ELEMENTS (INT64_MAX / 16)
+
 static inline bool arg_is_memory(const kiln_arg *arg) {
     return arg->kind >= KILN_ARG_BUFFER && arg->kind <= KILN_ARG_DESCRIPTOR;
 }

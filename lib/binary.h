@@ -10,8 +10,8 @@
 /* A device_assert. */
 struct binary_site {
     const char *message;
-    /* Counted from the kernel's `def`, which may move without a new compile; -1 in a helper. */
-    int32_t line;
+    /* Where it is, in terms that hold when the source moves without a new compile. */
+    int32_t place;
 };
 
 /* The part that holds no pointers. */
@@ -38,8 +38,8 @@ struct binary {
 /* Appends the stored form, which has a version and a checksum. */
 void binary_encode(const struct binary *binary, struct text *out);
 
-/* Checks the stored form and copies it into `arena`; it fails with KILN_ERROR_IO if it is damaged
- * or of another version. */
-void binary_decode(struct arena *arena, const void *bytes, size_t size, struct binary *binary);
+/* Checks the stored form and copies it into `arena`. It is KILN_ERROR_IO if it is damaged or of
+ * another version. */
+kiln_status binary_decode(struct arena *arena, const struct text *stored, struct binary *binary);
 
 #endif

@@ -28,6 +28,9 @@ static inline size_t call_room(const kiln_kernel *kernel) {
 kiln_status call_bind(struct call *call, void *room, kiln_kernel *kernel, kiln_stream stream,
                       const kiln_arg *args, uint32_t count, const kiln_launch_options *options);
 
+/* What call_bind does to each argument, for a value that reaches a slot in another way. */
+kiln_status call_check_argument(const struct call *call, int slot, const kiln_arg *arg);
+
 /* A copy that can outlive the host's arguments. Its options name no config. */
 struct call call_copy(struct arena *arena, const struct call *call);
 

@@ -26,6 +26,7 @@ struct parameter {
     kiln_parameter info;
     struct rule rule;
     kiln_arg value; /* its bound value or else its default; KILN_ARG_DEFAULT with neither */
+    bool is_preset; /* the source gives `value`, and a launch's arguments skip it */
 };
 
 /* What the source fixes for every config. */
@@ -44,7 +45,8 @@ struct kiln_kernel {
     const kiln_arg **defaults; /* for each slot, its parameter's `value` */
     struct rule *rules;        /* for each parameter, side by side */
     int positional_count;      /* the extras included */
-    uint16_t *positions;       /* for each of a launch's arguments, its slot */
+    uint16_t
+        *positions; /* the slot of each of a launch's arguments, and then all the other slots */
     struct source_options options;
 
     kiln_module *module;
@@ -58,6 +60,9 @@ struct kiln_kernel {
     pthread_mutex_t lock; /* held to add to `variants` */
     kiln_kernel *next;    /* under the runtime's lock */
 };
+
+/* For a language's `describe`, under protect: adds a slot. Parameters come before extras. */
+struct parameter *kernel_add_slot(kiln_kernel *kernel, const char *name, uint32_t flags);
 
 /* The slot of a parameter or an extra, or -1. */
 int kernel_find_slot(const kiln_kernel *kernel, const char *name);

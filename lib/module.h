@@ -18,9 +18,17 @@ struct language {
     kiln_status (*hash)(struct build *build, struct hasher *hasher);
     /* Fills in the build's binary, with PTX or the CPU's code. */
     kiln_status (*translate)(struct build *build);
+    /* Finds a binary_site's place in the source, and otherwise leaves the results alone. */
+    void (*locate)(const kiln_kernel *kernel, int32_t place, const char **path, int *line);
 };
 
 extern const struct language triton_language;
+
+/* What a KILN_ARG_OBJECT stands for. Its `count` is the index of this in its module. */
+struct module_object {
+    struct py_value *value;
+    const char *text;
+};
 
 struct kiln_module {
     kiln_runtime *runtime;
@@ -32,8 +40,8 @@ struct kiln_module {
     struct arena arena;
     struct py *py;
     struct py_module *file;
-    void *source;                      /* the language's own */
-    VECTOR(struct py_value *) objects; /* what each KILN_ARG_OBJECT stands for */
+    void *source; /* the language's own */
+    VECTOR(struct module_object) objects;
 
     /* Under the runtime's lock. */
     kiln_kernel *kernels;

@@ -11,10 +11,7 @@
 struct program {
     struct device_code code;
     struct binary binary;
-    uint32_t first_site; /* the number of its first device_assert */
     char hash[DIGEST_HEX_SIZE];
-    const char *path; /* where its kernel was defined, for an assert's message */
-    int line;
     struct arena arena;
 
     /* Under the lock. */
@@ -32,7 +29,6 @@ struct programs {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct program *buckets[PROGRAM_BUCKETS];
-    uint32_t sites; /* numbers given out so far */
 };
 
 struct build;
@@ -45,8 +41,5 @@ void programs_finish(struct programs *programs);
  * be released. A frozen runtime gives KILN_ERROR_FROZEN rather than compile. */
 kiln_status program_acquire(struct build *build, struct program **program);
 void program_release(kiln_runtime *runtime, struct program *program);
-
-/* Reports the device_assert in the device's mailbox, if there is one, and empties the mailbox. */
-kiln_status program_report_assert(kiln_runtime *runtime);
 
 #endif

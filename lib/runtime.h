@@ -16,11 +16,14 @@ struct kiln_runtime {
     kiln_runtime_info info; /* its `cache_folder` is where tuning results go too */
     struct toolchain toolchain;
     struct cache cache;
+    struct disk *disk; /* one of the cache's tiers, or NULL */
     struct programs programs;
     struct completions completions;
 
-    pthread_mutex_t lock; /* guards the lists of modules and of their kernels */
+    pthread_mutex_t lock; /* guards what follows, and each module's list of kernels */
     kiln_module *modules;
+    struct variant *variants_with_sites; /* those that have a device_assert */
+    uint32_t site_count;
 };
 
 /* Scratch memory on the device, from the host's allocator if it gave one. */

@@ -5,19 +5,15 @@
 #ifndef LIB_VARIANT_H
 #define LIB_VARIANT_H
 
-#include "lib/call.h"
-
-/* Which of a call's variants is meant. */
-enum {
-    VARIANT_GENERAL = 1, /* serves any grid, and needs no tensor map */
-    VARIANT_GENERIC = 3  /* that, and for any values of the same types */
-};
+#include "lib/specialize.h"
 
 /* It lasts as long as its kernel. */
 struct variant {
-    const struct program *program; /* its binary.facts.untraced completes info.access */
+    struct program *program; /* its binary.facts.untraced completes info.access */
+    uint32_t first_site;     /* the number of its first device_assert */
     kiln_binary info;
-    kiln_runtime *runtime;
+    kiln_kernel *kernel;
+    struct variant *next_with_sites;
 };
 
 /* Finds the variant or makes it. Any number of threads may do this at once. */
@@ -27,8 +23,6 @@ kiln_status variant_get(const struct call *call, const kiln_config *config, unsi
 /* Only looks: `variant` is NULL if it has not been made. */
 kiln_status variant_peek(const struct call *call, const kiln_config *config, unsigned which,
                          const struct variant **variant);
-
-struct specialization;
 
 /* The slow half of variant_get, for a caller that has already specialised the call and missed. */
 kiln_status variant_make(const struct call *call, const kiln_config *config, unsigned which,

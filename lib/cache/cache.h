@@ -22,7 +22,6 @@ struct cache_tier {
 /* A zeroed struct has no tiers. */
 struct cache {
     struct cache_tier *_Atomic tiers;
-    struct disk *disk; /* one of the tiers, or NULL */
 };
 
 /* Adds a tier after the others, and owns it. Lookups may be under way. */
@@ -31,6 +30,7 @@ void cache_close(struct cache *cache);
 
 /* Decodes the entry into `arena`, and copies it to the nearer tiers. */
 bool cache_find(struct cache *cache, struct digest key, struct arena *arena, struct binary *binary);
-void cache_store(struct cache *cache, const struct binary *binary);
+/* `entry` is what binary_encode made. */
+void cache_store(struct cache *cache, struct digest key, const struct text *entry);
 
 #endif

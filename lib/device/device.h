@@ -10,6 +10,10 @@
 
 #include <stdatomic.h>
 
+enum {
+    DEVICE_OLDEST_ARCH = 75
+};
+
 /* A binary, loaded. */
 struct device_code {
     void *module;   /* the device's own */

@@ -1,0 +1,261 @@
+#include "lib/cache/disk.h"
+
+#include "base/file.h"
+#include "base/heap.h"
+#include "lib/api.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SUFFIX ".kiln"
+
+enum {
+    /* The folder is measured about this often while the limit's worth of entries is written. */
+    SWEEPS_PER_LIMIT = 128,
+    /* A draft this old belongs to a writer that died. */
+    STALE_DRAFT_SECONDS = 3600
+};
+
+static bool is_trusted(const struct disk *disk, const struct stat *facts) {
+    bool ours = facts->st_uid == geteuid() || facts->st_uid == 0;
+    return disk->trusted || (ours && !(facts->st_mode & (S_IWGRP | S_IWOTH)));
+}
+
+static bool read_file(const struct disk *disk, const char *path, struct text *entry) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && is_trusted(disk, &facts) &&
+           file_read(path, CACHE_MAX_ENTRY_BYTES, entry) == KILN_OK;
+}
+
+/* Listing the folder. */
+
+struct file {
+    const char *path;
+    uint64_t bytes;
+    struct timespec used;
+};
+
+struct listing {
+    const struct disk *disk;
+    bool sweeps_drafts;
+    DIR *folder;
+    struct arena arena;
+    VECTOR(struct file) files; /* the latest used first */
+};
+
+static int compare_use(const void *left, const void *right) {
+    const struct timespec *a = &((const struct file *)left)->used;
+    const struct timespec *b = &((const struct file *)right)->used;
+    if (a->tv_sec != b->tv_sec)
+        return a->tv_sec > b->tv_sec ? -1 : 1;
+    return (a->tv_nsec < b->tv_nsec) - (a->tv_nsec > b->tv_nsec);
+}
+
+/* What follows the key and the suffix in a name; NULL if the file is none of Kiln's. */
+static const char *name_after_key(const char *name) {
+    size_t digits = strspn(name, "0123456789abcdef");
+    if (digits != DIGEST_HEX_SIZE - 1 || !starts_with(name + digits, SUFFIX))
+        return NULL;
+    return name + digits + strlen(SUFFIX);
+}
+
+static void read_folder(void *data) {
+    struct listing *listing = data;
+    int folder = dirfd(listing->folder);
+    for (struct dirent *item; (item = readdir(listing->folder));) {
+        const char *rest = name_after_key(item->d_name);
+        struct stat facts;
+        if (!rest || fstatat(folder, item->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        if (!*rest) {
+            char *path =
+                arena_format(&listing->arena, "%s/%s", listing->disk->folder, item->d_name);
+            PUSH(&listing->arena, listing->files,
+                 (struct file){path, (uint64_t)facts.st_size, facts.st_mtim});
+        } else if (listing->sweeps_drafts && ends_with(rest, ".tmp") &&
+                   facts.st_mtime < time(NULL) - STALE_DRAFT_SECONDS) {
+            unlinkat(folder, item->d_name, 0);
+        }
+    }
+    if (listing->files.count)
+        qsort(listing->files.items, (size_t)listing->files.count, sizeof(struct file), compare_use);
+}
+
+/* The caller releases the listing's arena, even if this fails. */
+static kiln_status list_files(struct listing *listing) {
+    listing->folder = opendir(listing->disk->folder);
+    if (!listing->folder)
+        return file_error("list", listing->disk->folder);
+    kiln_status status = protect(read_folder, listing);
+    closedir(listing->folder);
+    return status;
+}
+
+/* Removes the least recently used files until `bytes` hold the rest. Failures do not matter: most
+ * mean that another process got there first. */
+static kiln_status evict(const struct disk *disk, uint64_t bytes) {
+    struct listing listing = {.disk = disk, .sweeps_drafts = true};
+    kiln_status status = list_files(&listing);
+    uint64_t total = 0;
+    for (int i = 0; status == KILN_OK && i < listing.files.count; i++) {
+        total += listing.files.items[i].bytes;
+        if (total > bytes)
+            unlink(listing.files.items[i].path);
+    }
+    arena_release(&listing.arena);
+    return status;
+}
+
+/* The tier. */
+
+static bool path_of(const struct disk *disk, struct digest key, char path[PATH_MAX]) {
+    char hex[DIGEST_HEX_SIZE];
+    digest_to_hex(key, hex);
+    return snprintf(path, PATH_MAX, "%s/%s" SUFFIX, disk->folder, hex) < PATH_MAX;
+}
+
+static bool read_entry(struct cache_tier *tier, struct digest key, struct text *entry) {
+    const struct disk *disk = (const struct disk *)tier;
+    char path[PATH_MAX];
+    if (!path_of(disk, key, path) || !read_file(disk, path, entry))
+        return false;
+    utimensat(AT_FDCWD, path, NULL, 0);
+    return true;
+}
+
+/* Listing a large folder is slow, and a shared count of its bytes would need a lock. So each write
+ * draws a lot, weighted by its size, and the key serves as the random number. A sweep leaves an
+ * eighth of the limit free, which is 16 times what is usually written before the next. */
+static void keep_within_limit(const struct disk *disk, struct digest key, size_t written) {
+    if (key.low % (disk->limit / SWEEPS_PER_LIMIT + 1) < written)
+        evict(disk, disk->limit - disk->limit / 8);
+}
+
+static void write_entry(struct cache_tier *tier, struct digest key, const struct text *entry) {
+    const struct disk *disk = (const struct disk *)tier;
+    char path[PATH_MAX];
+    if (!path_of(disk, key, path) || entry->length > disk->limit)
+        return;
+    kiln_status status = file_publish(path, entry->bytes, entry->length);
+    /* Someone may have deleted the whole folder to clear it. */
+    if (status == KILN_ERROR_NOT_FOUND && file_make_folders(disk->folder) == KILN_OK)
+        status = file_publish(path, entry->bytes, entry->length);
+    if (status != KILN_OK)
+        return;
+    /* Under a generous umask, the file would not be trusted when it is read back. */
+    if (!disk->trusted)
+        chmod(path, 0644);
+    keep_within_limit(disk, key, entry->length);
+}
+
+static void close_disk(struct cache_tier *tier) {
+    struct disk *disk = (struct disk *)tier;
+    heap_free(disk->folder);
+    heap_free(disk);
+}
+
+static kiln_status default_folder(struct text *folder) {
+    const char *cache_home = api_environment("XDG_CACHE_HOME");
+    const char *home = api_environment("HOME");
+    if (cache_home && cache_home[0] == '/')
+        text_format(folder, "%s/kiln", cache_home);
+    else if (home && file_exists(home))
+        text_format(folder, "%s/.cache/kiln", home);
+    else
+        return error_set(KILN_ERROR_NOT_FOUND, "there is no home folder: set KILN_CACHE_DIR");
+    return folder->failed ? error_no_memory() : KILN_OK;
+}
+
+static kiln_status claim_folder(struct disk *disk, const char *folder) {
+    char whole[PATH_MAX];
+    struct stat facts;
+    TRY(file_make_folders(folder));
+    if (!realpath(folder, whole) || stat(whole, &facts) != 0)
+        return file_error("open", folder);
+    if (!S_ISDIR(facts.st_mode))
+        return error_set(KILN_ERROR_IO, "%s is not a folder", folder);
+    if (!is_trusted(disk, &facts))
+        return error_set(KILN_ERROR_IO,
+                         "other users can write to %s: make it private, or set KILN_TRUST_CACHE=1",
+                         folder);
+    disk->folder = heap_string(whole);
+    return disk->folder ? KILN_OK : KILN_ERROR_MEMORY;
+}
+
+kiln_status disk_open(const char *folder, uint64_t limit, bool trusted, struct disk **result) {
+    struct disk *disk = heap_alloc(1, sizeof *disk);
+    if (!disk)
+        return KILN_ERROR_MEMORY;
+    *disk = (struct disk){
+        .tier = {.read = read_entry, .write = write_entry, .close = close_disk},
+        .limit = limit,
+        .trusted = trusted,
+    };
+    struct text usual = {0};
+    kiln_status status = folder ? KILN_OK : default_folder(&usual);
+    if (status == KILN_OK)
+        status = claim_folder(disk, folder ? folder : usual.bytes);
+    text_free(&usual);
+    if (status == KILN_OK)
+        *result = disk;
+    else
+        close_disk(&disk->tier);
+    return status;
+}
+
+/* Looking after it. */
+
+static kiln_status visit_file(const struct disk *disk, const struct file *file,
+                              kiln_cache_visitor visit, void *user) {
+    struct text stored = {0};
+    struct arena arena = {0};
+    struct binary binary;
+    char path[PATH_MAX];
+    kiln_status status = read_file(disk, file->path, &stored) || stored.failed
+                             ? binary_decode(&arena, &stored, &binary)
+                             : KILN_ERROR_IO;
+    bool sound =
+        status == KILN_OK && path_of(disk, binary.key, path) && strcmp(path, file->path) == 0;
+    kiln_cache_entry entry = {
+        .size = sizeof entry,
+        .sound = sound,
+        .path = file->path,
+        .name = sound ? binary.name : "",
+        .target = sound ? binary.target : "",
+        .bytes = file->bytes,
+        .last_used = file->used.tv_sec,
+    };
+    /* One that another process has just evicted is gone, and not damaged. */
+    if (status != KILN_ERROR_MEMORY && (sound || file_exists(file->path)))
+        visit(user, &entry);
+    arena_release(&arena);
+    text_free(&stored);
+    return status == KILN_ERROR_MEMORY ? status : KILN_OK;
+}
+
+kiln_status disk_visit(const struct disk *disk, kiln_cache_visitor visit, void *user) {
+    struct listing listing = {.disk = disk};
+    kiln_status status = list_files(&listing);
+    for (int i = 0; status == KILN_OK && i < listing.files.count; i++)
+        status = visit_file(disk, &listing.files.items[i], visit, user);
+    arena_release(&listing.arena);
+    return status;
+}
+
+static void remove_if_unsound(void *user, const kiln_cache_entry *entry) {
+    (void)user;
+    if (!entry->sound)
+        unlink(entry->path);
+}
+
+kiln_status disk_prune(const struct disk *disk, uint64_t bytes) {
+    TRY(disk_visit(disk, remove_if_unsound, NULL));
+    return evict(disk, bytes);
+}

@@ -1,0 +1,193 @@
+/* A launch, from the host's arguments to the device:
+ *
+ *     bind (call.c) -> config and grid (tuning.c) -> specialise -> variant -> hooks -> device
+ *
+ * When all is warm, that reads the kernel and writes only to the stack. */
+#include "lib/launch.h"
+
+#include "hooks/subscribers.h"
+#include "lib/api.h"
+#include "lib/mailbox.h"
+#include "lib/tensor_map.h"
+#include "lib/tuning.h"
+
+#include <inttypes.h>
+
+#define OUT_OF_LINE __attribute__((noinline))
+
+/* What launch_call was asked for. */
+struct request {
+    const struct call *call;
+    const kiln_config *config;
+    const int64_t *grid;
+    unsigned which;
+    uint32_t flags;
+};
+
+/* With an axis of zero, a grid is empty however large the others are. */
+OUT_OF_LINE static kiln_status judge_odd_grid(const kiln_kernel *kernel, const int64_t grid[3]) {
+    const uint32_t *limit = kernel->runtime->device->grid_limit;
+    for (int axis = 0; axis < 3; axis++)
+        if (grid[axis] < 0)
+            return error_set(KILN_ERROR_ARGUMENT,
+                             "%s: axis %d of the grid is negative (%" PRId64 ")", kernel->info.name,
+                             axis, grid[axis]);
+    for (int axis = 0; axis < 3 && grid[0] && grid[1] && grid[2]; axis++)
+        if (grid[axis] > limit[axis])
+            return error_set(KILN_ERROR_RESOURCES,
+                             "%s: axis %d of the grid is %" PRId64 ", and the limit is %u",
+                             kernel->info.name, axis, grid[axis], limit[axis]);
+    return KILN_OK;
+}
+
+/* Whether each axis is from 1 to its limit. */
+static inline bool is_within(const int64_t grid[3], const uint32_t limit[3]) {
+    return ((uint64_t)grid[0] - 1 < limit[0]) & ((uint64_t)grid[1] - 1 < limit[1]) &
+           ((uint64_t)grid[2] - 1 < limit[2]);
+}
+
+OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
+                                              const struct variant *variant,
+                                              const struct device_launch *job) {
+    const struct call *call = request->call;
+    kiln_kernel *kernel = call->kernel;
+    struct device *device = kernel->runtime->device;
+    kiln_call view = call_view(call, request->config);
+    bool capturing = device->ops->is_capturing(device, call->stream);
+    kiln_event event = {
+        .flags = request->flags | (capturing ? KILN_CAPTURING : 0),
+        .tag = call->options->tag,
+        .runtime = kernel->runtime,
+        .kernel = kernel,
+        .name = kernel->info.name,
+        .config = request->config,
+        .binary = &variant->info,
+        .call = &view,
+        .stream = call->stream,
+        .grid = {request->grid[0], request->grid[1], request->grid[2]},
+    };
+    return completions_launch(&event, job);
+}
+
+static inline kiln_status submit(const struct request *request, const struct variant *variant,
+                                 void **params) {
+    const struct call *call = request->call;
+    const kiln_launch_options *options = call->options;
+    const int64_t *grid = request->grid;
+    struct device_launch job = {
+        .code = &variant->program->code,
+        .record = &variant->program->binary.facts.record,
+        .params = params,
+        .stream = call->stream,
+        .grid = {(uint32_t)grid[0], (uint32_t)grid[1], (uint32_t)grid[2]},
+        .cluster = {options->cluster[0], options->cluster[1], options->cluster[2]},
+        .flags = (options->flags & (KILN_COOPERATIVE | KILN_DEPENDENT)) |
+                 call->kernel->options.launch_flags,
+    };
+    if (hooks_want(HOOKS_LAUNCH_EVENTS))
+        return launch_watched(request, variant, &job);
+    struct device *device = call->kernel->runtime->device;
+    return device->ops->launch(device, &job);
+}
+
+static kiln_status launch_other(const struct request *request, unsigned which) {
+    return launch_call(request->call, request->config, request->grid, which, request->flags);
+}
+
+/* The variant counts on something that is not so of this launch. */
+OUT_OF_LINE static kiln_status launch_general(const struct request *request) {
+    if (request->which & VARIANT_GENERAL)
+        return error_set(KILN_ERROR_INTERNAL, "%s: its general binary cannot serve this launch",
+                         request->call->kernel->info.name);
+    return launch_other(request, VARIANT_GENERAL);
+}
+
+OUT_OF_LINE static kiln_status submit_with_maps(const struct request *request,
+                                                const struct variant *variant,
+                                                const struct specialization *specialization,
+                                                void **hidden) {
+    const struct binary *binary = &variant->program->binary;
+    struct tensor_map maps[MAX_TENSOR_MAPS];
+    for (uint32_t i = 0; i < binary->facts.record.tensor_map_count; i++) {
+        if (!tensor_map_make(variant->kernel->runtime->device, &binary->tensor_maps[i],
+                             specialization->words, specialization->param_count, &maps[i]))
+            return launch_general(request);
+        hidden[i] = &maps[i];
+    }
+    return submit(request, variant, specialization->params);
+}
+
+static inline kiln_status launch_variant(const struct request *request,
+                                         const struct variant *variant,
+                                         const struct specialization *specialization) {
+    const struct launch_record *record = &variant->program->binary.facts.record;
+    if (!is_within(request->grid, record->grid_limit))
+        return launch_general(request);
+    void **hidden = specialization->params + specialization->param_count;
+    if (record->has_asserts) {
+        *hidden++ = &variant->kernel->runtime->device->mailbox_address;
+        *hidden++ = (void *)&variant->first_site;
+    }
+    if (record->tensor_map_count)
+        return submit_with_maps(request, variant, specialization, hidden);
+    return submit(request, variant, specialization->params);
+}
+
+OUT_OF_LINE static kiln_status launch_cold(const struct request *request,
+                                           const struct specialization *specialization) {
+    const struct call *call = request->call;
+    const struct variant *variant = NULL;
+    if (call->kernel->runtime->frozen && request->which != VARIANT_GENERIC)
+        TRY(variant_peek(call, request->config, VARIANT_GENERIC, &variant));
+    if (variant)
+        return launch_other(request, VARIANT_GENERIC);
+    kiln_status status =
+        variant_make(call, request->config, request->which, specialization, &variant);
+    if (status == KILN_ERROR_FROZEN && request->which != VARIANT_GENERIC)
+        return launch_other(request, VARIANT_GENERIC);
+    return status == KILN_OK ? launch_variant(request, variant, specialization) : status;
+}
+
+OUT_OF_LINE static kiln_status refuse_null(const struct call *call, int slot) {
+    return call_blame(call, slot,
+                      error_set(KILN_ERROR_ARGUMENT, "it has elements, but its address is NULL"));
+}
+
+kiln_status launch_call(const struct call *call, const kiln_config *config, const int64_t grid[3],
+                        unsigned which, uint32_t flags) {
+    const kiln_kernel *kernel = call->kernel;
+    struct specialization specialization;
+    SPECIALIZE(&specialization, call, config, which);
+    if (!is_within(grid, kernel->runtime->device->grid_limit))
+        return judge_odd_grid(kernel, grid);
+    if (specialization.null_slot >= 0)
+        return refuse_null(call, specialization.null_slot);
+
+    struct request request = {call, config, grid, which, flags};
+    const struct variant *variant =
+        memo_get(&kernel->variants, specialization.key, specialization.key_length);
+    if (!variant)
+        return launch_cold(&request, &specialization);
+    return launch_variant(&request, variant, &specialization);
+}
+
+static kiln_status launch(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                          uint32_t count, const kiln_launch_options *options) {
+    struct call call;
+    void *room = alloca(call_room(kernel));
+    TRY(call_bind(&call, room, kernel, stream, args, count, options));
+    TRY(mailbox_check(kernel->runtime));
+    return tuning_launch(&call);
+}
+
+kiln_status kiln_launch(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                        uint32_t count) {
+    REQUIRE(kernel);
+    return launch(kernel, stream, args, count, NULL);
+}
+
+kiln_status kiln_launch_with(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                             uint32_t count, const kiln_launch_options *options) {
+    REQUIRE(kernel);
+    return launch(kernel, stream, args, count, options);
+}

@@ -1,0 +1,142 @@
+#include "lib/program.h"
+
+#include "base/heap.h"
+#include "base/thread.h"
+#include "lib/build.h"
+
+void programs_start(struct programs *programs) {
+    pthread_mutex_init(&programs->lock, NULL);
+    pthread_cond_init(&programs->changed, NULL);
+}
+
+void programs_finish(struct programs *programs) {
+    pthread_cond_destroy(&programs->changed);
+    pthread_mutex_destroy(&programs->lock);
+}
+
+/* The link that points to the key's program, or the NULL one at the end of its bucket. */
+static struct program **link_to(struct programs *programs, struct digest key) {
+    struct program **link = &programs->buckets[key.low % PROGRAM_BUCKETS];
+    while (*link && !digest_equal((*link)->key, key))
+        link = &(*link)->next;
+    return link;
+}
+
+/* Making one. */
+
+static kiln_status load(struct build *build, struct program *program) {
+    struct device *device = build->call->kernel->runtime->device;
+    build->load_start = clock_nanoseconds();
+    TRY(device->ops->load(device, &program->binary, &program->code));
+    build->load_time = clock_nanoseconds() - build->load_start;
+    build->loaded = true;
+    return KILN_OK;
+}
+
+/* Whether a load's result is a fact about the binary, so that there is no point in making another.
+ * One that is too large for the device is worth keeping, to be refused quickly next time. */
+static bool is_settled(kiln_status status) {
+    return status == KILN_OK || status == KILN_ERROR_RESOURCES;
+}
+
+/* What is loaded is decoded from the very bytes that are stored, and never read back. */
+static kiln_status compile_and_load(struct build *build, struct program *program) {
+    TRY(build_compile(build));
+    struct text entry = {0};
+    binary_encode(&build->binary, &entry);
+    kiln_status status = binary_decode(&program->arena, &entry, &program->binary);
+    if (status == KILN_OK)
+        status = load(build, program);
+    if (is_settled(status))
+        cache_store(&build->call->kernel->runtime->cache, build->key, &entry);
+    text_free(&entry);
+    return status;
+}
+
+static kiln_status make(struct build *build, struct program *program) {
+    const kiln_kernel *kernel = build->call->kernel;
+    kiln_runtime *runtime = kernel->runtime;
+    digest_to_hex(build->key, program->hash);
+
+    if (cache_find(&runtime->cache, build->key, &program->arena, &program->binary) &&
+        program->binary.facts.parameter_count == (uint32_t)kernel->parameter_count) {
+        kiln_status status = load(build, program);
+        build->hit = is_settled(status) || status == KILN_ERROR_DEVICE_LOST;
+        if (build->hit)
+            return status;
+    }
+    arena_release(&program->arena);
+    build->missed = true;
+    if (runtime->frozen)
+        return error_set(KILN_ERROR_FROZEN,
+                         "%s was not prepared for such arguments, and the runtime is frozen",
+                         kernel->info.name);
+    return compile_and_load(build, program);
+}
+
+static void destroy(struct program *program) {
+    arena_release(&program->arena);
+    heap_free(program);
+}
+
+/* Sharing them. */
+
+/* Gives the key's program once it is ready; or else a new one, which the caller must make. */
+static struct program *join_or_claim(struct programs *programs, struct digest key) {
+    pthread_mutex_lock(&programs->lock);
+    struct program **link = link_to(programs, key);
+    while (*link && !(*link)->ready) {
+        pthread_cond_wait(&programs->changed, &programs->lock);
+        link = link_to(programs, key);
+    }
+    if (!*link)
+        *link = heap_copy(&(struct program){.key = key}, sizeof **link);
+    struct program *program = *link;
+    if (program)
+        program->users++;
+    pthread_mutex_unlock(&programs->lock);
+    return program;
+}
+
+/* After a failure, each thread that waited tries for itself, and so gets its own message. */
+static void announce(struct programs *programs, struct program *program, bool made) {
+    pthread_mutex_lock(&programs->lock);
+    if (made)
+        program->ready = true;
+    else
+        *link_to(programs, program->key) = program->next;
+    pthread_cond_broadcast(&programs->changed);
+    pthread_mutex_unlock(&programs->lock);
+}
+
+kiln_status program_acquire(struct build *build, struct program **result) {
+    struct programs *programs = &build->call->kernel->runtime->programs;
+    struct program *program = join_or_claim(programs, build->key);
+    if (!program)
+        return KILN_ERROR_MEMORY;
+    if (program->ready) {
+        build->hit = true;
+    } else {
+        kiln_status status = make(build, program);
+        announce(programs, program, status == KILN_OK);
+        if (status != KILN_OK) {
+            destroy(program);
+            return status;
+        }
+    }
+    *result = program;
+    return KILN_OK;
+}
+
+void program_release(kiln_runtime *runtime, struct program *program) {
+    struct programs *programs = &runtime->programs;
+    pthread_mutex_lock(&programs->lock);
+    bool last = --program->users == 0;
+    if (last)
+        *link_to(programs, program->key) = program->next;
+    pthread_mutex_unlock(&programs->lock);
+    if (last) {
+        runtime->device->ops->unload(runtime->device, &program->code);
+        destroy(program);
+    }
+}

@@ -1,0 +1,381 @@
+/* Triton as a kind of source: the bridge from modules, kernels and builds to the front end. */
+#include "base/thread.h"
+#include "codegen/ir/effects.h"
+#include "codegen/triton/kernel.h"
+#include "codegen/triton/language.h"
+#include "codegen/triton/signature.h"
+#include "lib/arg.h"
+#include "lib/build.h"
+#include "lib/compiler.h"
+
+#include <string.h>
+
+_Static_assert((int)IR_ACCESS_READ == KILN_READS && (int)IR_ACCESS_WRITE == KILN_WRITES &&
+                   (int)IR_ACCESS_ATOMIC == KILN_UPDATES,
+               "the IR's accesses are the API's");
+
+/* Modules. */
+
+struct loading {
+    kiln_module *module;
+    const kiln_module_options *options;
+};
+
+static void add_search_paths(struct py *py, const char *list) {
+    while (list && *list) {
+        size_t length = strcspn(list, ":");
+        if (length)
+            py_add_search_path(py, arena_substring(py_arena(py), list, length));
+        list += length + (list[length] == ':');
+    }
+}
+
+static void supply(kiln_module *module, const kiln_named *named) {
+    static const char environment[] = "os.environ.";
+    struct py *py = module->py;
+    if (!named->name)
+        fail(KILN_ERROR_ARGUMENT, "a supplied value has no name");
+    if (arg_check(&named->value) != KILN_OK)
+        fail(KILN_ERROR_ARGUMENT, "the value of '%s': %s", named->name, error_message());
+    const char *name = arena_string(py_arena(py), named->name);
+    struct py_value *value = arg_to_python(module, &named->value);
+    if (starts_with(name, environment))
+        py_supply_environment(py, name + strlen(environment), py_to_string(py, value));
+    else
+        py_supply(py, name, value);
+}
+
+static void read_source(struct py *py, void *data) {
+    kiln_module *module = ((struct loading *)data)->module;
+    const kiln_module_options *options = ((struct loading *)data)->options;
+    const struct device *device = module->runtime->device;
+    struct tl_device gpu = {
+        .name = device->name,
+        .capability = module->runtime->toolchain.arch,
+        .processors = device->processors,
+        .shared_bytes = (int64_t)device->shared_bytes,
+        .memory_bytes = (int64_t)device->memory_bytes,
+        .l2_bytes = (int64_t)device->l2_bytes,
+    };
+    tl_install_world(py, device->arch ? &gpu : &(struct tl_device){0});
+    add_search_paths(py, options->search_path);
+
+    module->path = arena_string(&module->arena, options->path ? options->path : "<source>");
+    module->file = options->source
+                       ? py_load_text(py, module->path, options->source, strlen(options->source))
+                       : py_load_file(py, module->path);
+    for (uint32_t i = 0; i < options->value_count; i++)
+        supply(module, &options->values[i]);
+    struct tl_names names = tl_list_kernels(py, module->file);
+    for (int i = 0; i < names.count; i++)
+        PUSH(&module->arena, module->kernel_names, names.items[i]);
+}
+
+static kiln_status load(kiln_module *module, const kiln_module_options *options) {
+    module->py = py_create(module);
+    if (!module->py)
+        return error_no_memory();
+    return module_run(module, NULL, read_source, &(struct loading){module, options});
+}
+
+static void unload(kiln_module *module) {
+    if (module->py)
+        py_destroy(module->py);
+}
+
+/* Kernels. */
+
+/* Inductor's word on divisibility is not taken: each launch looks at its own arguments. */
+static struct rule rule_of(const struct tl_parameter *source) {
+    const char *signature = source->signature;
+    if (source->is_constexpr || (signature && strcmp(signature, "constexpr") == 0))
+        return (struct rule){.kind = RULE_CONSTEXPR};
+    bool is_pointer = signature ? signature[0] == '*' : source->is_pointer;
+    kiln_dtype dtype = signature ? tl_dtype_parse(signature + is_pointer) : source->dtype;
+    enum rule_kind typed = is_pointer ? RULE_POINTER : RULE_SCALAR;
+    return (struct rule){
+        .kind = dtype ? typed : RULE_ANY,
+        .dtype = (uint8_t)dtype,
+        .on_one = !source->do_not_specialize && !dtype,
+        .on_alignment = !source->do_not_specialize && !source->do_not_specialize_on_alignment,
+    };
+}
+
+static const char *declared_type(struct arena *arena, struct rule rule) {
+    if (rule.kind == RULE_ANY)
+        return NULL;
+    if (rule.kind == RULE_CONSTEXPR)
+        return "constexpr";
+    return arena_format(arena, "%s%s", rule.kind == RULE_POINTER ? "*" : "",
+                        kiln_dtype_name(rule.dtype));
+}
+
+static void add_parameter(kiln_kernel *kernel, const struct tl_parameter *source) {
+    struct rule rule = rule_of(source);
+    struct py_value *value = source->constant ? source->constant : source->default_value;
+    uint32_t flags =
+        (rule.kind == RULE_CONSTEXPR ? KILN_CONSTEXPR : 0) | (value ? KILN_HAS_DEFAULT : 0);
+    struct parameter *parameter = kernel_add_slot(kernel, source->name, flags);
+    parameter->rule = rule;
+    parameter->info.type = declared_type(&kernel->arena, rule);
+    if (value)
+        parameter->value = arg_from_python(kernel->module, &kernel->arena, value);
+    /* Inductor's wrappers still pass a size that became a constant by being 1. */
+    parameter->is_preset = source->constant && (source->is_constexpr || !source->signature);
+}
+
+static void read_kernel(struct py *py, void *data) {
+    kiln_kernel *kernel = data;
+    const struct tl_kernel *source = tl_find_kernel(py, kernel->module->file, kernel->info.name);
+    bool placed = kernel->runtime->flags & KILN_LINE_INFORMATION;
+    kernel->source = source;
+    kernel->fingerprint = placed ? source->placed_fingerprint : source->fingerprint;
+    kernel->info.path = source->node->source->path;
+    kernel->info.line = (uint32_t)source->node->line;
+    kernel->options = (struct source_options){
+        .debug = source->debug,
+        .check_overflows = source->check_overflows,
+        .fp_fusion = source->fp_fusion,
+        .flush_to_zero = source->flush_to_zero,
+        .launch_flags =
+            (source->cooperative ? KILN_COOPERATIVE : 0) | (source->dependent ? KILN_DEPENDENT : 0),
+    };
+    for (int i = 0; i < source->parameter_count; i++)
+        add_parameter(kernel, &source->parameters[i]);
+    if (!source->inductor)
+        return;
+    kernel->info.category = source->inductor->category;
+    struct tl_names extras =
+        tl_read_names(py, tl_entry(py, source->inductor->inductor_meta, "extra_launcher_args"));
+    for (int i = 0; i < extras.count; i++)
+        kernel_add_slot(kernel, extras.items[i], KILN_EXTRA);
+}
+
+static kiln_status describe(kiln_kernel *kernel) {
+    return module_run(kernel->module, NULL, read_kernel, kernel);
+}
+
+struct search {
+    const struct tl_kernel *source;
+    int32_t place;
+    const struct py_node *node;
+};
+
+static void find_node(void *data) {
+    struct search *search = data;
+    search->node = tl_node_at(search->source, search->place);
+}
+
+static void locate(const kiln_kernel *kernel, int32_t place, const char **path, int *line) {
+    struct search search = {kernel->source, place, NULL};
+    if (protect_on_large_stack(find_node, &search) == KILN_OK && search.node) {
+        *path = search.node->source->path;
+        *line = search.node->line;
+    }
+}
+
+/* Signatures. */
+
+static struct tl_argument argument_of(kiln_module *module, const kiln_arg *arg, struct rule rule) {
+    unsigned code = specialize_code(arg, rule);
+    enum form form = code & FORM_MASK;
+    struct tl_argument argument = {
+        .dtype = code & ~FORM_MASK,
+        .divisible_by_16 = form == FORM_SCALAR_16 || form == FORM_POINTER_16,
+    };
+    switch (form) {
+    case FORM_CONSTANT:
+        return (struct tl_argument){.kind = TL_CONSTANT, .value = arg_to_python(module, arg)};
+    case FORM_ONE:
+        argument.kind = TL_CONSTANT;
+        argument.value = py_int(module->py, 1);
+        break;
+    case FORM_SCALAR:
+    case FORM_SCALAR_16:
+        argument.kind = TL_SCALAR;
+        break;
+    case FORM_POINTER:
+    case FORM_POINTER_16:
+        argument.kind = TL_POINTER;
+        break;
+    case FORM_DESCRIPTOR:
+        argument.kind = TL_DESCRIPTOR;
+        argument.divisible_by_16 = true;
+        argument.count = arg->rank;
+        argument.pad_with_nan = arg->flags & KILN_PAD_NAN;
+        for (int axis = 0; axis < arg->rank; axis++)
+            argument.block_shape[axis] = (int)arg->block_shape[axis];
+        break;
+    case FORM_TUPLE: {
+        if (rule.kind == RULE_CONSTEXPR)
+            return (struct tl_argument){.kind = TL_CONSTANT, .value = arg_to_python(module, arg)};
+        struct tl_argument *items = NEW_ARRAY(py_arena(module->py), struct tl_argument, arg->count);
+        for (int i = 0; i < arg->count; i++)
+            items[i] = argument_of(module, &arg->as.items[i], rule);
+        return (struct tl_argument){.kind = TL_TUPLE, .count = (int)arg->count, .items = items};
+    }
+    }
+    return argument;
+}
+
+static struct tl_signature signature_of(const struct build *build) {
+    const kiln_kernel *kernel = build->call->kernel;
+    int count = kernel->parameter_count;
+    struct tl_argument *arguments =
+        NEW_ARRAY(py_arena(kernel->module->py), struct tl_argument, count);
+    for (int slot = 0; slot < count; slot++)
+        arguments[slot] = argument_of(kernel->module, build->call->slots[slot],
+                                      specialize_rule(kernel->rules[slot], build->which));
+    return (struct tl_signature){
+        .arguments = arguments,
+        .count = count,
+        .arch = build->options.arch,
+        .num_warps = build->options.num_warps,
+        .debug = build->debug,
+        .check_overflows = kernel->options.check_overflows,
+    };
+}
+
+static void hash_argument(struct py *py, const struct tl_argument *argument,
+                          struct hasher *hasher) {
+    const int64_t numbers[] = {argument->kind, argument->dtype, argument->divisible_by_16,
+                               argument->count, argument->pad_with_nan};
+    hasher_add(hasher, numbers, sizeof numbers);
+    hasher_add(hasher, argument->block_shape, sizeof argument->block_shape);
+    if (argument->kind == TL_CONSTANT)
+        py_hash(py, argument->value, hasher);
+    for (int i = 0; argument->kind == TL_TUPLE && i < argument->count; i++)
+        hash_argument(py, &argument->items[i], hasher);
+}
+
+struct hashing {
+    const struct build *build;
+    struct hasher *hasher;
+};
+
+static void hash_signature(struct py *py, void *data) {
+    const struct hashing *hashing = data;
+    struct tl_signature signature = signature_of(hashing->build);
+    for (int i = 0; i < signature.count; i++)
+        hash_argument(py, &signature.arguments[i], hashing->hasher);
+}
+
+/* Runs the interpreter for a build, and keeps none of its values. */
+static kiln_status run_for(const struct build *build, void (*body)(struct py *py, void *data),
+                           void *data) {
+    struct arena scratch = {0};
+    kiln_status status = module_run(build->call->kernel->module, &scratch, body, data);
+    arena_release(&scratch);
+    return status;
+}
+
+static kiln_status hash(struct build *build, struct hasher *hasher) {
+    return run_for(build, hash_signature, &(struct hashing){build, hasher});
+}
+
+/* Compiling. */
+
+struct translation {
+    struct build *build;
+    struct backend_job *job;
+};
+
+/* How many of the IR's parameters an argument stands for. */
+static int params_in(const struct tl_argument *argument) {
+    int width = 0;
+    switch (argument->kind) {
+    case TL_CONSTANT:
+        return 0;
+    case TL_DESCRIPTOR:
+        return 2 * argument->count;
+    case TL_TUPLE:
+        for (int i = 0; i < argument->count; i++)
+            width += params_in(&argument->items[i]);
+        return width;
+    default:
+        return 1;
+    }
+}
+
+static void note_accesses(struct build *build, const struct tl_signature *signature,
+                          struct ir_function *function) {
+    struct ir_effects effects = ir_effects_of(function, function->body);
+    uint8_t *access = NEW_ARRAY(&build->arena, uint8_t, signature->count);
+    int param = 0;
+    for (int slot = 0; slot < signature->count; slot++) {
+        int end = param + params_in(&signature->arguments[slot]);
+        INVARIANT(end <= function->params.count);
+        while (param < end)
+            access[slot] |= effects.params[param++];
+    }
+    INVARIANT(param == function->params.count);
+    build->binary.access = access;
+    build->binary.facts.untraced = effects.untraced;
+}
+
+static void note_sites(struct build *build, const struct ir_function *function) {
+    struct binary_site *sites = NEW_ARRAY(&build->arena, struct binary_site, function->sites.count);
+    for (int i = 0; i < function->sites.count; i++) {
+        struct ir_location at = function->sites.items[i].location;
+        sites[i].message = function->sites.items[i].message;
+        sites[i].place =
+            at.file ? tl_place_of(build->call->kernel->source, at.file, at.line, at.column) : -1;
+    }
+    build->binary.sites = sites;
+    build->binary.facts.site_count = (uint32_t)function->sites.count;
+}
+
+static void run_front_end(struct py *py, void *data) {
+    struct translation *translation = data;
+    struct build *build = translation->build;
+    const struct tl_kernel *source = build->call->kernel->source;
+    struct tl_signature signature = signature_of(build);
+    struct ir_function *function = tl_build(py, source->jit, &signature, &build->arena);
+    note_accesses(build, &signature, function);
+    note_sites(build, function);
+    translation->job = NEW(&build->arena, struct backend_job);
+    translation->job->function = function;
+}
+
+static kiln_status run_back_end(struct build *build, struct backend_job *job) {
+    const struct toolchain *toolchain = &build->call->kernel->runtime->toolchain;
+    const struct backend *backend;
+    TRY(compiler_open(&backend));
+    job->options = build->options;
+    job->options.libdevice_path = toolchain->libdevice_path;
+    job->options.ptx_version = toolchain->arch ? toolchain_ptx_version(toolchain) : 0;
+    job->wants_listings = build->wants_listings;
+    kiln_status status = backend->compile(job);
+    if (status != KILN_OK)
+        return error_set(status, "%s", job->message);
+
+    build->binary.code = job->code;
+    build->binary.code_size = job->code_size;
+    build->binary.symbol = job->symbol;
+    build->binary.facts.record = job->record;
+    build->binary.tensor_maps = job->tensor_maps;
+    build->listings[KILN_STAGE_IR] = job->ir_listing;
+    build->listings[KILN_STAGE_LLVM] = job->llvm_listing;
+    build->stage_times[KILN_STAGE_IR] += job->passes_ns;
+    build->stage_times[KILN_STAGE_LLVM] = job->lowering_ns;
+    build->stage_times[toolchain->arch ? KILN_STAGE_PTX : KILN_STAGE_BINARY] = job->llvm_ns;
+    return KILN_OK;
+}
+
+/* Only the front end holds the module's lock, so back ends run side by side. */
+static kiln_status translate(struct build *build) {
+    struct translation translation = {build, NULL};
+    uint64_t start = clock_nanoseconds();
+    TRY(run_for(build, run_front_end, &translation));
+    build->stage_times[KILN_STAGE_IR] = clock_nanoseconds() - start;
+    return run_back_end(build, translation.job);
+}
+
+const struct language triton_language = {
+    .load = load,
+    .unload = unload,
+    .describe = describe,
+    .hash = hash,
+    .translate = translate,
+    .locate = locate,
+};

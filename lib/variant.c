@@ -1,0 +1,204 @@
+#include "lib/variant.h"
+
+#include "base/heap.h"
+#include "hooks/subscribers.h"
+#include "lib/api.h"
+#include "lib/build.h"
+#include "lib/mailbox.h"
+#include "lib/tuning.h"
+
+#include <string.h>
+
+void variant_release(void *object) {
+    struct variant *variant = object;
+    mailbox_remove_sites(variant);
+    program_release(variant->kernel->runtime, variant->program);
+    heap_free(variant);
+}
+
+static kiln_binary describe(const struct program *program, const kiln_config *config) {
+    const struct binary_facts *facts = &program->binary.facts;
+    return (kiln_binary){
+        .size = sizeof(kiln_binary),
+        .threads = facts->record.threads,
+        .shared_bytes = facts->record.shared_bytes,
+        .registers = program->code.registers,
+        .spill_bytes = program->code.spill_bytes,
+        .assembled = facts->assembled,
+        .hash = program->hash,
+        .function = program->code.function,
+        .config = config,
+        .access = program->binary.access,
+    };
+}
+
+static kiln_status create(struct build *build, struct variant **result) {
+    struct variant *variant = heap_alloc(1, sizeof *variant);
+    if (!variant)
+        return KILN_ERROR_MEMORY;
+    kiln_status status = program_acquire(build, &variant->program);
+    if (status != KILN_OK) {
+        heap_free(variant);
+        return status;
+    }
+    variant->kernel = build->call->kernel;
+    variant->info = describe(variant->program, build->config);
+    mailbox_add_sites(variant);
+    *result = variant;
+    return KILN_OK;
+}
+
+/* If another thread has published the same variant, that one takes the place of `*variant`. */
+static kiln_status publish(kiln_kernel *kernel, const struct specialization *specialization,
+                           struct variant **variant) {
+    const uint64_t *key = specialization->key;
+    int length = specialization->key_length;
+    pthread_mutex_lock(&kernel->lock);
+    struct variant *earlier = memo_get(&kernel->variants, key, length);
+    kiln_status status = earlier ? KILN_OK : memo_put(&kernel->variants, key, length, *variant);
+    pthread_mutex_unlock(&kernel->lock);
+    if (earlier || status != KILN_OK) {
+        variant_release(*variant);
+        *variant = earlier;
+    }
+    return status;
+}
+
+static void emit(kiln_event event, kiln_event_kind kind, uint64_t start, uint64_t duration) {
+    event.kind = kind;
+    event.start = start;
+    event.duration = duration;
+    hooks_emit(&event);
+}
+
+/* Subscribers hear only once the build is over, so that a hook can launch this very kernel. */
+static void tell_subscribers(const struct build *build, const struct variant *variant,
+                             kiln_status status) {
+    if (!hooks_want(KILN_EVENT_BIT(KILN_EVENT_COMPILE) | KILN_EVENT_BIT(KILN_EVENT_CACHE_HIT) |
+                    KILN_EVENT_BIT(KILN_EVENT_CACHE_MISS) | KILN_EVENT_BIT(KILN_EVENT_LOAD)))
+        return;
+    /* A hook's own calls may overwrite the thread's message. */
+    char *problem = status == KILN_OK ? NULL : heap_string(error_message());
+    kiln_kernel *kernel = build->call->kernel;
+    kiln_event event = {
+        .runtime = kernel->runtime,
+        .kernel = kernel,
+        .name = kernel->info.name,
+        .config = build->config,
+        .binary = variant ? &variant->info : NULL,
+    };
+    if (build->hit || build->missed)
+        emit(event, build->hit ? KILN_EVENT_CACHE_HIT : KILN_EVENT_CACHE_MISS, build->start, 0);
+    if (build->compiled) {
+        kiln_event compile = event;
+        compile.status = status;
+        compile.message = problem ? problem : build->log;
+        memcpy(compile.stage_times, build->stage_times, sizeof compile.stage_times);
+        emit(compile, KILN_EVENT_COMPILE, build->start, build->compile_time);
+    }
+    if (build->loaded)
+        emit(event, KILN_EVENT_LOAD, build->load_start, build->load_time);
+    if (problem)
+        error_set(status, "%s", problem);
+    heap_free(problem);
+}
+
+kiln_status variant_make(const struct call *call, const kiln_config *config, unsigned which,
+                         const struct specialization *specialization,
+                         const struct variant **result) {
+    struct build build;
+    struct variant *variant = NULL;
+    kiln_status status = build_start(&build, call, config, which);
+    if (status == KILN_OK)
+        status = create(&build, &variant);
+    if (status == KILN_OK)
+        status = publish(call->kernel, specialization, &variant);
+    tell_subscribers(&build, variant, status);
+    build_release(&build);
+    *result = variant;
+    return status;
+}
+
+kiln_status variant_peek(const struct call *call, const kiln_config *config, unsigned which,
+                         const struct variant **variant) {
+    struct specialization specialization;
+    SPECIALIZE(&specialization, call, config, which);
+    *variant = memo_get(&call->kernel->variants, specialization.key, specialization.key_length);
+    return KILN_OK;
+}
+
+kiln_status variant_get(const struct call *call, const kiln_config *config, unsigned which,
+                        const struct variant **variant) {
+    struct specialization specialization;
+    SPECIALIZE(&specialization, call, config, which);
+    *variant = memo_get(&call->kernel->variants, specialization.key, specialization.key_length);
+    return *variant ? KILN_OK : variant_make(call, config, which, &specialization, variant);
+}
+
+/* Compiling without launching. */
+
+static kiln_status get_binary(const struct call *call, const kiln_config *config, void *data) {
+    const struct variant *variant;
+    TRY(variant_get(call, config, 0, &variant));
+    *(const kiln_binary **)data = &variant->info;
+    return KILN_OK;
+}
+
+kiln_status kiln_kernel_compile(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
+                                const kiln_launch_options *options, const kiln_binary **binary) {
+    REQUIRE(binary);
+    *binary = NULL;
+    REQUIRE(kernel);
+    struct call call;
+    void *room = alloca(call_room(kernel));
+    TRY(call_bind(&call, room, kernel, NULL, args, count, options));
+    return tuning_apply(&call, get_binary, binary);
+}
+
+struct emission {
+    kiln_stage stage;
+    kiln_writer write;
+    void *user;
+};
+
+static kiln_status compile_and_write(struct build *build, const struct emission *emission) {
+    build->last_stage = emission->stage;
+    build->wants_listings = emission->stage < KILN_STAGE_PTX;
+    TRY(build_compile(build));
+    if (emission->stage == KILN_STAGE_BINARY) {
+        if (!build->binary.facts.assembled)
+            return error_set(KILN_ERROR_NOT_FOUND, "there is no assembler: install nvJitLink");
+        emission->write(emission->user, build->binary.code, build->binary.code_size);
+        return KILN_OK;
+    }
+    const char *listing = build->listings[emission->stage];
+    if (!listing)
+        return error_set(KILN_ERROR_UNSUPPORTED, "a kernel for %s has no such stage",
+                         build->binary.target);
+    emission->write(emission->user, listing, strlen(listing));
+    return KILN_OK;
+}
+
+static kiln_status emit_stage(const struct call *call, const kiln_config *config, void *data) {
+    struct specialization checked;
+    SPECIALIZE(&checked, call, config, 0);
+    struct build build;
+    kiln_status status = build_start(&build, call, config, 0);
+    if (status == KILN_OK)
+        status = compile_and_write(&build, data);
+    build_release(&build);
+    return status;
+}
+
+kiln_status kiln_kernel_emit(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
+                             const kiln_launch_options *options, kiln_stage stage,
+                             kiln_writer write, void *user) {
+    REQUIRE(kernel);
+    REQUIRE(write);
+    if ((unsigned)stage > KILN_STAGE_BINARY)
+        return error_set(KILN_ERROR_ARGUMENT, "%d is no stage of a compile", (int)stage);
+    struct call call;
+    void *room = alloca(call_room(kernel));
+    TRY(call_bind(&call, room, kernel, NULL, args, count, options));
+    return tuning_apply(&call, emit_stage, &(struct emission){stage, write, user});
+}
