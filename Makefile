@@ -34,8 +34,14 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call files,$(1),*.c))
 # One program for each C file that lies directly in the folder.
 programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(1)/*.c))
 
-.PHONY: all clean requirements
+# The targets that do the set-up start make again, to see the new packages, on every processor.
+JOBS_FLAG = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all clean requirements nvidia
 all:
+
+nvidia:
+	@tools/setup.sh nvidia $(BUILD)/lib/nvidia
 
 requirements:
 	@LLVM_CONFIG=$(LLVM_CONFIG) tools/setup.sh check build
@@ -51,10 +57,10 @@ $(BUILD)/obj/generated/%.o: $(BUILD)/generated/%.c
 clean:
 	rm -rf $(BUILD)
 
-include mk/libraries.mk mk/programs.mk mk/test.mk
+include mk/libraries.mk mk/programs.mk mk/test.mk mk/lint.mk mk/install.mk
 -include test/sim/sim.mk
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
--include $(call files,$(BUILD)/obj,*.d)
+-include $(call files,$(BUILD)/obj $(BUILD)/lint,*.d)

@@ -31,7 +31,8 @@ static bool register_tuned(struct call *call, struct test_case *c) {
     kiln_kernel_options options = {.size = sizeof options,
                                    .configs = c->tunable_configs,
                                    .config_count = c->tunable_config_count,
-                                   .grid = c->tunable_grid};
+                                   .grid = c->tunable_grid,
+                                   .tuning = c->tuning};
     if (!succeeded(kiln_kernel_register(call->module, c->kernel, &options, &call->kernel)))
         return false;
     return c->tunable_grid || kiln_kernel_describe(call->kernel)->category ||

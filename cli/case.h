@@ -50,6 +50,7 @@ struct test_case {
     const char *tunable_grid; /* NULL unless the case is tunable */
     kiln_config *tunable_configs;
     uint32_t tunable_config_count;
+    const kiln_tune_options *tuning; /* not from the file: a command may set it */
 
     json_t *document;
     struct case_memory *memory;

@@ -4,7 +4,8 @@
 
 #include "cli/options.h"
 
-#define COMMANDS(X) X(compile) X(check)
+#define COMMANDS(X) \
+    X(list) X(compile) X(check) X(metrics) X(tune) X(bench) X(profile) X(cache) X(doctor)
 
 #define AS_DECLARATION(name) extern const struct command name##_command;
 COMMANDS(AS_DECLARATION)

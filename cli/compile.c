@@ -9,11 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool compile_call(const struct call *call, json_t *facts) {
+static bool compile_call(const struct options *options, const struct call *call, json_t *facts) {
     const kiln_binary *binary;
     if (!succeeded(
             kiln_kernel_compile(call->kernel, call->args, call->arg_count, &call->launch, &binary)))
         return false;
+    if (options->assemble && !binary->assembled)
+        return failure("no assembler is installed; see 'kiln doctor'");
     json_object_update_new(facts, json_pack("{sssisisisisb}", "hash", binary->hash, "threads",
                                             binary->threads, "shared_bytes", binary->shared_bytes,
                                             "registers", binary->registers, "spill_bytes",
@@ -41,7 +43,7 @@ static bool compile_case(const struct options *options, kiln_runtime *runtime, s
                          json_t *facts) {
     struct call call;
     bool compiled =
-        call_open(&call, options, runtime, c, CALL_COMPILE) && compile_call(&call, facts);
+        call_open(&call, options, runtime, c, CALL_COMPILE) && compile_call(options, &call, facts);
     call_close(&call);
     return compiled;
 }
@@ -154,7 +156,7 @@ static bool register_from_flags(const struct options *options, const char *path,
 
 static bool describe_binary(const struct options *options, const struct call *call) {
     json_t *facts = json_object();
-    bool compiled = compile_call(call, facts);
+    bool compiled = compile_call(options, call, facts);
     if (compiled && options->json)
         print_json(facts);
     else if (compiled)
@@ -209,8 +211,9 @@ const struct command compile_command = {
     .name = "compile",
     .operands = "PATH...",
     .summary = "Compile cases, or one kernel of a .py file, with no GPU",
-    .flags = "target emit output kernel signature config warps stages path define exclude jobs "
-             "timeout no-cache verbose json",
+    .flags =
+        "target emit assemble output kernel signature config warps stages path define exclude jobs "
+        "timeout no-cache verbose json",
     .examples = "  kiln compile --target sm_90 cases/\n"
                 "  kiln compile --emit ptx cases/softmax.json\n"
                 "  kiln compile kernels.py --kernel add --signature '*fp32, *fp32, i32:16' \\\n"

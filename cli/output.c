@@ -141,6 +141,14 @@ json_t *json_text(const char *text) {
     return string;
 }
 
+json_t *json_stem(const char *path) {
+    const char *name = basename(path), *dot = strrchr(name, '.');
+    char *stem = format_text("%.*s", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
+    json_t *string = json_text(stem);
+    free(stem);
+    return string;
+}
+
 json_t *json_measure(double value) {
     return isfinite(value) && value >= 0 ? json_real(value) : json_null();
 }

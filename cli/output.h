@@ -34,6 +34,8 @@ void print_line(const char *format, ...) PRINTF_LIKE(1);
 
 /* A JSON string from any bytes, or null from NULL. */
 json_t *json_text(const char *text);
+/* A file's name, less its folder and its extension. */
+json_t *json_stem(const char *path);
 /* A JSON number, or null for one that is negative or not finite, which stands for "unknown". */
 json_t *json_measure(double value);
 void print_json(const json_t *value);

@@ -102,8 +102,8 @@ static void add_file(const struct options *options, const char *path, struct wor
 }
 
 /* Links to folders are not followed, since one may lead back up. */
-static void add_folder(const struct options *options, const char *folder, const char *suffix,
-                       struct words *paths) {
+void add_folder(const struct options *options, const char *folder, const char *suffix,
+                struct words *paths) {
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, alphasort);
     if (count < 0)

@@ -27,6 +27,8 @@ kiln_arg parse_constant(const char *text);
 /* Adds, for free_paths, each operand; or for a folder, the files below it that end in `suffix`, in
  * order. Leaves out those that --exclude matches, and exits if nothing is left. */
 void find_files(const struct options *options, const char *suffix, struct words *paths);
+void add_folder(const struct options *options, const char *folder, const char *suffix,
+                struct words *paths);
 void free_paths(struct words *paths);
 
 bool has_suffix(const char *text, const char *suffix);

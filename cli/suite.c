@@ -49,13 +49,10 @@ static void print_failure(const char *path, const char *message, bool whole) {
 }
 
 static void print_facts(const char *path, json_t *facts) {
-    const char *name = basename(path);
-    char *stem = format_text("%.*s", (int)strlen(name) - (has_suffix(name, ".json") ? 5 : 0), name);
-    json_t *line = json_pack("{soso}", "case", json_text(stem), "path", json_text(path));
+    json_t *line = json_pack("{soso}", "case", json_stem(path), "path", json_text(path));
     json_object_update(line, facts);
     print_json(line);
     json_decref(line);
-    free(stem);
 }
 
 static void report(void *data, size_t task, json_t *facts) {

@@ -3,15 +3,22 @@
 
 KILN := $(BUILD)/kiln
 EXAMPLES := $(call programs,examples)
+PLUGINS := $(BUILD)/examples/profiler.so
 BENCHMARKS := $(call programs,bench)
 
 # $(call use_kiln,PATH FROM THE PROGRAM TO THE BUILD FOLDER)
 use_kiln = -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/$(1)/lib' -Wl,--as-needed -lkiln -lm -ldl
 
-.PHONY: examples benchmarks
-all: $(if $(wildcard cli/*.c),$(KILN))
-examples: $(EXAMPLES)
+.PHONY: examples benchmarks demo
+all: $(KILN)
+examples: $(EXAMPLES) $(PLUGINS)
 benchmarks: $(BENCHMARKS)
+
+# The demo has a cache of its own, so that it starts cold after `make clean`.
+demo:
+	@tools/setup.sh install build
+	@$(MAKE) $(JOBS_FLAG) nvidia all $(BUILD)/examples/demo
+	KILN_CACHE_DIR=$${KILN_CACHE_DIR:-$(abspath $(BUILD))/demo-cache} $(BUILD)/examples/demo
 
 # The second search path serves once the command is installed in bin/.
 $(KILN): $(call objects,cli) $(LIBKILN) | $(LIBKILN_LLVM)
@@ -20,3 +27,7 @@ $(KILN): $(call objects,cli) $(LIBKILN) | $(LIBKILN_LLVM)
 $(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBKILN) | $(LIBKILN_LLVM)
 	@mkdir -p $(@D)
 	$(LINK) $< $(call use_kiln,..) -o $@
+
+$(BUILD)/examples/profiler.so: $(call objects,examples/profiler)
+	@mkdir -p $(@D)
+	$(LINK) -shared $^ -o $@

@@ -7,6 +7,8 @@ UNIT_TESTS := $(call programs,test/unit)
 LLVM_TESTS := $(call programs,test/llvm)
 API_TESTS := $(call programs,test/api)
 TESTS := $(UNIT_TESTS) $(LLVM_TESTS) $(API_TESTS)
+# ThreadSanitizer is slow, and has something to say only where a test starts threads.
+THREADED_TESTS = $(patsubst %.c,$(BUILD)/%,$(shell grep -l pthread_create $(TESTS:$(BUILD)/%=%.c)))
 SIMULATOR := $(if $(wildcard test/sim/sim.mk),$(BUILD)/sim/libcuda.so.1)
 
 TEST_LIBRARIES := -lcmocka $(RUNTIME_LIBRARIES)
@@ -15,8 +17,9 @@ TEST_LIBRARIES := -lcmocka $(RUNTIME_LIBRARIES)
 tests: all $(TESTS) $(SIMULATOR) examples
 
 test:
-	@$(MAKE) tests
-	@test/run.sh $(BUILD) $(TESTS)
+	@tools/setup.sh install build test
+	@$(MAKE) $(JOBS_FLAG) nvidia tests
+	@test/run.sh $(BUILD) $(if $(filter thread,$(SANITIZE)),$(THREADED_TESTS),$(TESTS))
 
 # Archives, so that a test links only what it uses, and can put a stand-in before the rest.
 $(BUILD)/internal.a: $(RUNTIME_OBJECTS)

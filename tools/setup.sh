@@ -24,8 +24,8 @@ build   libzstd-dev     has_library libzstd.so
 build   libxxhash-dev   has_library libxxhash.so
 build   libjansson-dev  has_library libjansson.a
 test    libcmocka-dev   has_library libcmocka.so
-test    pkg-config      has_program pkg-config
-test    cmake           has_program cmake
+install pkg-config      has_program pkg-config
+install cmake           has_program cmake
 dist    xz-utils        has_program xz
 python  python3-venv    python3 -mensurepip --version
 lint    clang-format-14 has_program clang-format-14
