@@ -9,7 +9,7 @@
 #
 # SANITIZE=address or SANITIZE=thread builds into a folder of its own, with that sanitizer.
 
-VERSION := $(shell sed -n 's/.*define KILN_VERSION "\(.*\)"/\1/p' include/kiln.h)
+VERSION := $(shell sed -n 's/^.define KILN_VERSION "\(.*\)"/\1/p' include/kiln.h)
 ABI_VERSION := 1
 
 BUILD ?= build$(SANITIZE:%=/%)

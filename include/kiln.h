@@ -720,38 +720,6 @@ KILN_API kiln_status kiln_event_metadata(const kiln_event *event, kiln_named_vis
 struct kiln_api;
 typedef kiln_status kiln_attach_function(const struct kiln_api *api);
 
-/* ---- Metrics ---- */
-
-/* The columns of Inductor's kernel_metadata table, counted in the syntax tree. Set `size`; the
- * strings last as long as the kernel. A number that is not known is negative. */
-typedef struct kiln_metrics {
-    uint32_t size;
-    uint32_t lines;
-    const char *category;       /* "pointwise", "reduction"... or "unknown" */
-    const char *size_hints;     /* such as "[1024, 2048]", or "" */
-    const char *reduction_hint; /* such as "INNER", or "" */
-    uint32_t loads, stores, loops, atomic_adds;
-    int64_t parameters;
-    int64_t xnumel, ynumel, rnumel;
-    double gigabytes; /* the source's kernel_num_gb */
-} kiln_metrics;
-
-KILN_API kiln_status kiln_kernel_metrics(kiln_kernel *kernel, kiln_metrics *metrics);
-
-/* The work in one launch. Set `size`. An amount is -1 where it depends on the data. */
-typedef struct kiln_cost {
-    uint32_t size;
-    uint32_t reserved;
-    int64_t bytes; /* read from memory and written to it */
-    int64_t flops;
-} kiln_cost;
-
-/* Of the launch that kiln_kernel_resolve describes. No buffer is touched. */
-KILN_API kiln_status kiln_kernel_cost(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
-                                      const kiln_launch_options *options, kiln_cost *cost);
-/* From an enter or exit hook. */
-KILN_API kiln_status kiln_event_cost(const kiln_event *event, kiln_cost *cost);
-
 /* ---- The built-in profiler ---- */
 
 typedef struct kiln_profiler kiln_profiler;
