@@ -7,6 +7,7 @@ LIBKILN_LLVM := $(BUILD)/lib/libkiln-llvm.so
 
 COMMON_OBJECTS := $(call objects,base codegen/ir) $(BUILD)/obj/generated/build_id.o
 RUNTIME_OBJECTS := $(COMMON_OBJECTS) $(BUILD)/obj/generated/prelude_files.o \
+    $(BUILD)/obj/generated/py_library_files.o \
     $(call objects,codegen/python codegen/triton codegen/nvrtc hooks autotune lib)
 LLVM_OBJECTS := $(call objects,codegen/llvm codegen/nvptx codegen/cpu codegen/backend.c)
 
@@ -41,7 +42,10 @@ $(BUILD)/generated/kiln.map: include/kiln.h tools/generate.sh
 	tools/generate.sh $@ exports $<
 
 $(BUILD)/generated/prelude_files.c: always
-	@tools/generate.sh $@ prelude codegen/triton/prelude
+	@tools/generate.sh $@ embed codegen/triton/prelude codegen/triton/prelude_files.h prelude
+
+$(BUILD)/generated/py_library_files.c: always
+	@tools/generate.sh $@ embed codegen/python/library codegen/python/library.h py_library
 
 $(BUILD)/generated/build_id.c: always | requirements
 	@tools/generate.sh $@ build_id "$(shell $(LLVM_CONFIG) --version)" base codegen

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Writes one of the build's generated files, and leaves it alone if it would not change.
-# usage: generate.sh OUTPUT exports|prelude|build_id ARGUMENT...
+# usage: generate.sh OUTPUT exports|embed|build_id ARGUMENT...
 set -euo pipefail
 export LC_ALL=C
 
@@ -11,17 +11,17 @@ exports() {
     echo 'local: *; };'
 }
 
-# The Python files below a folder, as the table that codegen/triton/prelude_files.h declares.
-prelude() {
-    local folder=$1 paths=() i
+# The Python files below a folder, as the table NAME_files that a header declares.
+embed() {
+    local folder=$1 header=$2 name=$3 paths=() i
     [ ! -d "$folder" ] || mapfile -t paths < <(find "$folder" -name '*.py' -printf '%P\n' | sort)
-    echo '#include "codegen/triton/prelude_files.h"'
+    echo "#include \"$header\""
     for i in "${!paths[@]}"; do
         echo "static const unsigned char text${i}[] = {"
         od -An -v -tu1 "$folder/${paths[i]}" | sed 's/[0-9][0-9]*/&,/g'
         echo '0};'
     done
-    echo 'const struct prelude_file prelude_files[] = {'
+    echo "const struct ${name}_file ${name}_files[] = {"
     for i in "${!paths[@]}"; do
         echo "    {\"${paths[i]}\", (const char *)text$i, sizeof text$i - 1},"
     done

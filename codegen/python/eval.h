@@ -18,10 +18,10 @@
 #include "codegen/python/value.h"
 
 enum {
-    PY_MAX_STEPS = 20 * 1000 * 1000, /* in one run */
+    PY_MAX_STEPS = 10 * 1000 * 1000, /* in one run */
     PY_MAX_MEMORY = 512 << 20,       /* bytes, in the lasting arena and in each scratch arena */
     PY_MAX_CALL_DEPTH = 200,
-    PY_MAX_NESTING = 20000 /* of expressions, statements, calls and values, all together */
+    PY_MAX_NESTING = 12000 /* of expressions, statements, calls and values, all together */
 };
 
 /* Interpreters. Everything after py_run must be called inside it. */

@@ -124,7 +124,6 @@ struct py_function {
     struct py_module *module;
     struct py_frame *enclosing; /* NULL at module level */
     struct py_value **defaults; /* one for each parameter; NULL where there is none */
-    struct py_value *owner;     /* the class whose body defined it, for super() */
     struct py_scope attributes;
 };
 
@@ -161,7 +160,11 @@ struct py_value {
             struct py_value *start, *stop, *step; /* None where left out */
         } slice;
         struct py_function *function;
-        const struct py_native *native;
+        struct {
+            const struct py_native *native;
+            const struct py_class *native_owner; /* the built-in type that it is a method of */
+            const char *native_module;           /* or the module that it belongs to */
+        };
         struct {
             struct py_value *function, *self;
         } method;
@@ -170,6 +173,7 @@ struct py_value {
         struct {
             struct py_value *cls;
             struct py_scope *attributes;
+            struct py_value *base; /* the int, str or dict, if its class derives from one */
         } instance;
         struct {
             const char *name;   /* dotted, as the host would supply it */

@@ -1,0 +1,281 @@
+/* Hashing values by content, for cache keys.
+ *
+ * An object that has been hashed already adds only its number in the order of visits, which ends
+ * cycles and keeps shared helpers from being hashed again. What is built in adds only its name,
+ * since the key also holds the identity of the build. */
+#include "codegen/python/module.h"
+
+struct py_digest {
+    struct hasher *hasher;
+    struct map visited; /* by address: the visit's number, as an int */
+    void (*reached)(void *data, const struct py_node *def);
+    void *data;
+};
+
+static bool first_visit(struct py *py, const void *object, struct hasher *hasher) {
+    struct map *visited = &py->at.digest->visited;
+    void **slot = map_slot(py->arena, visited, &object, sizeof object);
+    const struct py_value *number = *slot;
+    hasher_add_int(hasher, number ? (int64_t)number->integer : -1);
+    if (!number)
+        *slot = py_int(py, visited->count);
+    return !number;
+}
+
+static void hash_scope(struct py *py, const struct py_scope *scope, struct hasher *hasher) {
+    for (int i = 0; i < scope->count; i++) {
+        if (scope->slots[i].value) {
+            hasher_add_string(hasher, scope->slots[i].name);
+            py_hash(py, scope->slots[i].value, hasher);
+        }
+    }
+    hasher_add_string(hasher, NULL);
+}
+
+struct reference {
+    struct py_frame *frame;
+    const struct py_node *node;
+    struct hasher *hasher;
+};
+
+/* Evaluates a name and the attributes after it, for as long as they are those of modules. */
+static struct py_value *follow(struct py_frame *frame, const struct py_node *node) {
+    if (node->kind == NODE_NAME)
+        return py_lookup(frame, node->text);
+    struct py_value *object = follow(frame, node->value);
+    if (object && (object->kind == PY_MODULE || object->kind == PY_UNKNOWN))
+        return py_find_attr(frame->py, object, node->text);
+    return object;
+}
+
+static void hash_reference(struct py *py, void *data) {
+    const struct reference *reference = data;
+    struct py_value *value = follow(reference->frame, reference->node);
+    hasher_add_int(reference->hasher, value != NULL);
+    if (value)
+        py_hash(py, value, reference->hasher);
+}
+
+static bool is_dotted_name(const struct py_node *node) {
+    while (node->kind == NODE_ATTRIBUTE)
+        node = node->value;
+    return node->kind == NODE_NAME;
+}
+
+struct body_walk {
+    struct py_frame *frame;
+    struct py_scope parameters;
+    struct map hashed; /* the dotted names that have been */
+    struct hasher *hasher;
+};
+
+/* How the standard library marks state that does not affect results. */
+static bool is_unkeyed(const struct py_frame *frame, const char *name) {
+    return frame->module && frame->module->is_builtin && same_name(name, "_unkeyed");
+}
+
+/* A local may be read before it is assigned, and then means the global. So only parameters are
+ * left out, and any other name that the module binds is hashed. */
+static void hash_dotted_name(struct py *py, struct body_walk *walk, const struct py_node *node) {
+    char key[256];
+    size_t length = 0;
+    const struct py_node *root = node;
+    for (;; root = root->value) {
+        size_t size = strlen(root->text) + 1;
+        if (length + size <= sizeof key)
+            memcpy(key + length, root->text, size);
+        length += size;
+        if (root->kind == NODE_NAME)
+            break;
+    }
+    if (py_scope_get(&walk->parameters, root->text) || is_unkeyed(walk->frame, root->text))
+        return;
+    if (length <= sizeof key) {
+        void **hashed = map_slot(py->arena, &walk->hashed, key, length);
+        if (*hashed)
+            return;
+        *hashed = walk;
+    }
+    struct reference reference = {walk->frame, node, walk->hasher};
+    kiln_status status = py_protect(py, hash_reference, &reference);
+    if (py_is_transient(status))
+        fail_with(status);
+    hasher_add_int(walk->hasher, status);
+}
+
+static void hash_import(struct py *py, void *data) {
+    const struct reference *reference = data;
+    struct py_frame *frame = py_new_frame(reference->frame, PY_FRAME_PLAIN);
+    for (int i = 0; i < reference->node->count; i++)
+        py_exec_import(frame, reference->node, reference->node->items[i]);
+    hash_scope(py, &frame->locals, reference->hasher);
+}
+
+static void hash_names(struct py *py, struct body_walk *walk, const struct py_node *node) {
+    if (is_dotted_name(node)) {
+        hash_dotted_name(py, walk, node);
+        return;
+    }
+    py_descend(py);
+    if (node->kind == NODE_IMPORT || node->kind == NODE_IMPORT_FROM) {
+        kiln_status status =
+            py_protect(py, hash_import, &(struct reference){walk->frame, node, walk->hasher});
+        if (py_is_transient(status))
+            fail_with(status);
+    }
+    for (int i = 0; i < py_child_count(node); i++)
+        if (py_child(node, i))
+            hash_names(py, walk, py_child(node, i));
+    py_ascend(py);
+}
+
+static void hash_function(struct py *py, struct py_value *value, struct hasher *hasher) {
+    const struct py_function *function = value->function;
+    const struct py_node *node = function->node;
+    hasher_add_string(hasher, function->name);
+    if (function->module && function->module->is_builtin && !function->enclosing) {
+        hasher_add_string(hasher, function->module->name);
+        return;
+    }
+    const struct py_digest *digest = py->at.digest;
+    if (digest->reached && !(function->module && function->module->is_builtin))
+        digest->reached(digest->data, node);
+    struct body_walk walk = {.frame = py_call_frame(py, value, NULL), .hasher = hasher};
+    hasher_add_int(hasher, node->count);
+    for (int i = 0; i < node->count; i++) {
+        const struct py_node *parameter = node->items[i];
+        py_node_hash(hasher, parameter);
+        if (parameter->annotation)
+            hash_names(py, &walk, parameter->annotation);
+        if (function->defaults[i])
+            py_hash(py, function->defaults[i], hasher);
+    }
+    for (int i = 0; i < node->count; i++)
+        py_scope_set(py, &walk.parameters, node->items[i]->text, py_none());
+    py_node_hash(hasher, node->body);
+    hash_names(py, &walk, node->body);
+    hash_scope(py, &function->attributes, hasher);
+}
+
+/* Something external is its name, and whatever the host supplied under that name. */
+static void hash_supplied(struct py *py, const char *prefix, struct hasher *hasher) {
+    hasher_add_string(hasher, prefix);
+    for (int i = 0; i < py->supplied_names.count; i++) {
+        const char *name = py->supplied_names.items[i];
+        if (starts_with(name, prefix)) {
+            hasher_add_string(hasher, name);
+            py_hash(py, py_supplied(py, name), hasher);
+        }
+    }
+}
+
+/* A module that is used whole, as by getattr, may give any of its globals. */
+static void hash_module(struct py *py, struct py_module *module, struct hasher *hasher) {
+    const struct py_node *tree = module->is_builtin ? NULL : py_module_tree(py, module);
+    if (!tree) {
+        hash_supplied(py, module->name, hasher);
+        return;
+    }
+    struct body_walk walk = {.frame = py_module_frame(py, module), .hasher = hasher};
+    py_node_hash(hasher, tree);
+    hash_names(py, &walk, tree);
+}
+
+static void hash_class(struct py *py, const struct py_class *type, struct hasher *hasher) {
+    hasher_add_string(hasher, type->name);
+    hash_scope(py, &type->members, hasher);
+    for (int i = 0; i < type->ancestor_count; i++)
+        py_hash(py, type->ancestors[i], hasher);
+}
+
+static void hash_object(struct py *py, struct py_value *value, struct hasher *hasher) {
+    if (value->kind == PY_FUNCTION) {
+        hash_function(py, value, hasher);
+    } else if (value->kind == PY_MODULE) {
+        hash_module(py, value->module, hasher);
+    } else if (value->kind == PY_CLASS) {
+        hash_class(py, value->type, hasher);
+    } else if (value->kind == PY_INSTANCE) {
+        py_hash(py, value->instance.cls, hasher);
+        py_hash(py, value->instance.base ? value->instance.base : py_none(), hasher);
+        hash_scope(py, value->instance.attributes, hasher);
+    } else if (value->kind == PY_DICT || value->kind == PY_SET) {
+        hasher_add_int(hasher, value->table.count);
+        for (int i = 0; i < value->table.count; i++) {
+            py_hash(py, value->table.entries[i].key, hasher);
+            py_hash(py, value->table.entries[i].value, hasher);
+        }
+    } else {
+        hasher_add_int(hasher, value->count);
+        py_hash(py, value->cls ? value->cls : py_none(), hasher);
+        for (int i = 0; i < value->count; i++)
+            py_hash(py, value->items[i], hasher);
+    }
+}
+
+static void hash_value(struct py *py, struct py_value *value, struct hasher *hasher) {
+    hasher_add_int(hasher, value->kind);
+    switch (value->kind) {
+    case PY_NONE:
+    case PY_ELLIPSIS:
+        break;
+    case PY_BOOL:
+    case PY_INT:
+        hasher_add(hasher, &value->integer, sizeof value->integer);
+        break;
+    case PY_FLOAT:
+        hasher_add(hasher, &value->real, sizeof value->real);
+        break;
+    case PY_STR:
+    case PY_BYTES:
+        hasher_add_int(hasher, (int64_t)value->length);
+        hasher_add(hasher, value->string, value->length);
+        break;
+    case PY_RANGE:
+    case PY_SLICE:
+        hasher_add_string(hasher, py_repr(py, value));
+        break;
+    case PY_NATIVE:
+        hasher_add_string(hasher, value->native->name);
+        hasher_add_string(hasher, value->native_module);
+        break;
+    case PY_METHOD:
+        py_hash(py, value->method.function, hasher);
+        py_hash(py, value->method.self, hasher);
+        break;
+    case PY_UNKNOWN:
+        hash_supplied(py, value->unknown.name, hasher);
+        break;
+    case PY_FOREIGN:
+        hasher_add_string(hasher, value->foreign.cls->name);
+        if (value->foreign.cls->hash)
+            value->foreign.cls->hash(py, value, hasher);
+        else if (value != py_not_implemented())
+            py_fail(py, KILN_ERROR_UNSUPPORTED, "a %s cannot be part of a cache key",
+                    py_type_name(value));
+        break;
+    default:
+        if (value->kind == PY_TUPLE || first_visit(py, value, hasher))
+            hash_object(py, value, hasher);
+        break;
+    }
+}
+
+void py_hash_reaching(struct py *py, struct py_value *value, struct hasher *hasher,
+                      void (*reached)(void *data, const struct py_node *def), void *data) {
+    struct py_digest *outer = py->at.digest;
+    struct py_digest digest = {.hasher = hasher, .reached = reached, .data = data};
+    py->at.digest = &digest;
+    py_hash(py, value, hasher);
+    py->at.digest = outer;
+}
+
+void py_hash(struct py *py, struct py_value *value, struct hasher *hasher) {
+    if (!py->at.digest || py->at.digest->hasher != hasher) {
+        py_hash_reaching(py, value, hasher, NULL, NULL);
+        return;
+    }
+    py_descend(py);
+    hash_value(py, value, hasher);
+    py_ascend(py);
+}

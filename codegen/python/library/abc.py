@@ -1,0 +1,10 @@
+"""Abstract methods are not enforced."""
+
+ABCMeta = type
+
+
+class ABC: ...
+
+
+def abstractmethod(function):
+    return function

@@ -1,0 +1,7 @@
+import _interpreter
+from types import SimpleNamespace as _Spec
+
+
+def find_spec(name, package=None):
+    module = _interpreter.find_module(name)
+    return _Spec(name=name) if _interpreter.is_unknown(module) or module is not None else None
