@@ -9,19 +9,33 @@ enum {
     SIZED_LARGEST = 4096
 };
 
+static kiln_status read_size(const void *callers, const char *type_name, uint32_t *given) {
+    memcpy(given, callers, sizeof *given);
+    if (*given < SIZED_SMALLEST || *given > SIZED_LARGEST || *given % sizeof *given != 0)
+        return error_set(KILN_ERROR_ARGUMENT, "%s.size is %u: set it to sizeof(%s)", type_name,
+                         *given, type_name);
+    return KILN_OK;
+}
+
 kiln_status sized_read(void *to, size_t size, const void *from, const char *type_name) {
     memset(to, 0, size);
     if (!from)
         return KILN_OK;
     uint32_t given;
-    memcpy(&given, from, sizeof given);
-    if (given < SIZED_SMALLEST || given > SIZED_LARGEST || given % sizeof given != 0)
-        return error_set(KILN_ERROR_ARGUMENT, "%s.size is %u: set it to sizeof(%s)", type_name,
-                         given, type_name);
+    TRY(read_size(from, type_name, &given));
     for (size_t i = size; i < given; i++)
         if (((const unsigned char *)from)[i])
             return error_set(KILN_ERROR_UNSUPPORTED,
                              "%s sets a field that this version of Kiln does not have", type_name);
     memcpy(to, from, MIN(size, given));
+    return KILN_OK;
+}
+
+kiln_status sized_write(void *to, const void *from, size_t size, const char *type_name) {
+    uint32_t given;
+    TRY(read_size(to, type_name, &given));
+    memset(to, 0, given);
+    memcpy(to, from, MIN(size, given));
+    memcpy(to, &given, sizeof given);
     return KILN_OK;
 }

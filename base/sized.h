@@ -11,4 +11,10 @@ kiln_status sized_read(void *to, size_t size, const void *from, const char *type
 #define SIZED_READ(to, from, type) \
     sized_read((type *){to}, sizeof(type), (const type *){from}, #type)
 
+/* The other way: fills as much of a caller's struct as it says it has, all but its size. */
+kiln_status sized_write(void *to, const void *from, size_t size, const char *type_name);
+
+#define SIZED_WRITE(to, from, type) \
+    sized_write((type *){to}, (const type *){from}, sizeof(type), #type)
+
 #endif

@@ -879,7 +879,11 @@ KILN_API kiln_status kiln_survey(kiln_component_visitor visit, void *user);
     X(kiln_status, survey, (kiln_component_visitor, void *)) \
     X(kiln_status, profiler_start, (const kiln_profiler_options *, kiln_profiler **)) \
     X(kiln_status, profiler_summary, (kiln_profiler *, kiln_summary_visitor, void *)) \
-    X(kiln_status, profiler_stop, (kiln_profiler *))
+    X(kiln_status, profiler_stop, (kiln_profiler *)) \
+    X(kiln_status, kernel_metrics, (const kiln_kernel *, kiln_metrics *)) \
+    X(kiln_status, kernel_cost, (kiln_kernel *, const kiln_arg *, uint32_t, \
+                                 const kiln_launch_options *, kiln_cost *)) \
+    X(kiln_status, event_cost, (const kiln_event *, kiln_cost *))
 /* clang-format on */
 
 #define KILN_AS_FIELD(result, name, parameters) result(*name) parameters;

@@ -45,6 +45,7 @@ void binary_encode(const struct binary *binary, struct text *out) {
         put_string(out, binary->sites[i].message);
         put(out, &binary->sites[i].place, sizeof binary->sites[i].place);
     }
+    put(out, binary->cost.steps, binary->cost.count * sizeof *binary->cost.steps);
     put(out, binary->code, binary->code_size);
 
     if (out->failed)
@@ -102,6 +103,12 @@ static const struct binary_site *take_sites(struct reader *reader, uint32_t coun
     return sites;
 }
 
+static struct ir_cost_model take_cost_model(struct reader *reader) {
+    size_t size;
+    const struct ir_cost_step *steps = take(reader, &size);
+    return (struct ir_cost_model){steps, (uint32_t)(size / sizeof *steps)};
+}
+
 static void decode(struct arena *arena, const void *bytes, size_t size, struct binary *binary) {
     struct header header;
     expect(size >= sizeof header);
@@ -123,6 +130,7 @@ static void decode(struct arena *arena, const void *bytes, size_t size, struct b
     binary->tensor_maps =
         take_exactly(&reader, facts->record.tensor_map_count * sizeof *binary->tensor_maps);
     binary->sites = take_sites(&reader, facts->site_count);
+    binary->cost = take_cost_model(&reader);
     binary->code = take(&reader, &binary->code_size);
     expect(reader.left == 0);
 }

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "codegen/backend.h"
+#include "codegen/ir/cost.h"
 
 /* A device_assert. */
 struct binary_site {
@@ -31,7 +32,8 @@ struct binary {
     const uint8_t *access; /* KILN_READS..., for each of the source's parameters */
     const struct binary_site *sites;
     const struct tensor_map_recipe *tensor_maps;
-    const char *code; /* a NUL follows it */
+    struct ir_cost_model cost; /* empty if there is no IR */
+    const char *code;          /* a NUL follows it */
     size_t code_size;
 };
 

@@ -42,6 +42,7 @@ static kiln_status create(struct build *build, struct variant **result) {
         return status;
     }
     variant->kernel = build->call->kernel;
+    variant->which = build->which;
     variant->info = describe(variant->program, build->config);
     mailbox_add_sites(variant);
     *result = variant;

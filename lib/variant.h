@@ -11,6 +11,7 @@
 struct variant {
     struct program *program; /* its binary.facts.untraced completes info.access */
     uint32_t first_site;     /* the number of its first device_assert */
+    unsigned which;
     kiln_binary info;
     kiln_kernel *kernel;
     struct variant *next_with_sites;

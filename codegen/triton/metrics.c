@@ -101,6 +101,9 @@ static void read_metadata(struct py *py, struct tl_metrics *metrics,
             metrics->category = categories[i];
     if (ends_with(metrics->category, "reduction"))
         metrics->reduction_hint = inductor->reduction_hint;
+    metrics->has_axes = metrics->numel_parameters[TL_AXIS_X] >= 0 &&
+                        strcmp(inductor->category, "user_autotune") != 0 &&
+                        !tl_entry(py, inductor->inductor_meta, "combo_grid_meta");
     struct py_value *hints = tl_entry(py, inductor->arguments, "size_hints");
     metrics->size_hints = hints ? py_repr(py, hints) : NULL;
     struct py_value *gigabytes = tl_entry(py, inductor->inductor_meta, "kernel_num_gb");

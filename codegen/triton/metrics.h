@@ -11,6 +11,7 @@ struct tl_metrics {
     int lines, loads, stores, loops, atomic_adds;
     double gigabytes; /* the metadata's kernel_num_gb, or -1 */
 
+    bool has_axes; /* Inductor made it to cover one set of axes, as it does all but a few */
     /* An axis's size is a constant in the body, or else a parameter. Each is -1 if it is not. */
     int64_t numels[TL_AXIS_COUNT];
     int numel_parameters[TL_AXIS_COUNT];
