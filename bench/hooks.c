@@ -1,0 +1,101 @@
+/* What an empty pair of hooks adds to a warm launch. It runs on the simulator with execution off,
+ * where the driver costs nothing:  LD_LIBRARY_PATH=build/sim build/bench/hooks */
+#include "test/sim/control.h"
+
+#include <kiln.h>
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    ROUNDS = 41,
+    LAUNCHES = 50000
+};
+
+static const char source[] = "import triton\n"
+                             "import triton.language as tl\n"
+                             "@triton.jit\n"
+                             "def put(out, value):\n"
+                             "    tl.store(out, value)\n";
+
+static void must(kiln_status status) {
+    if (status != KILN_OK) {
+        fprintf(stderr, "hooks: %s\n", kiln_last_error());
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void do_nothing(void *user, const kiln_event *event, uint64_t *slot) {
+    (void)user, (void)event, (void)slot;
+}
+
+static double nanoseconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return 1e9 * (double)now.tv_sec + (double)now.tv_nsec;
+}
+
+static double time_launch(kiln_kernel *kernel, const kiln_arg *args) {
+    double start = nanoseconds_now();
+    for (int i = 0; i < LAUNCHES; i++)
+        must(kiln_launch(kernel, NULL, args, 2));
+    return (nanoseconds_now() - start) / LAUNCHES;
+}
+
+static int ascending(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static void report(const char *label, double *times) {
+    qsort(times, ROUNDS, sizeof *times, ascending);
+    printf("%-28s%6.1f ns (quartiles %.1f and %.1f)\n", label, times[ROUNDS / 2], times[ROUNDS / 4],
+           times[3 * ROUNDS / 4]);
+}
+
+int main(void) {
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    const struct sim_control *simulator = driver ? dlsym(driver, "sim_control") : NULL;
+    if (!simulator) {
+        puts("skipped: the simulator is not on LD_LIBRARY_PATH");
+        return EXIT_SUCCESS;
+    }
+    kiln_runtime *runtime;
+    kiln_module *module;
+    kiln_kernel *kernel;
+    void *out;
+    must(kiln_runtime_create(
+        &(kiln_runtime_options){.size = sizeof(kiln_runtime_options), .device = KILN_DEVICE_CUDA},
+        &runtime));
+    must(kiln_module_create(runtime,
+                            &(kiln_module_options){.size = sizeof(kiln_module_options),
+                                                   .path = "put.py",
+                                                   .source = source},
+                            &module));
+    must(kiln_kernel_register(
+        module, "put", &(kiln_kernel_options){.size = sizeof(kiln_kernel_options), .grid = "1"},
+        &kernel));
+    must(kiln_allocate(runtime, sizeof(int32_t), &out));
+    kiln_arg args[] = {kiln_buffer(out, KILN_I32, 1), kiln_int(7)};
+    must(kiln_launch(kernel, NULL, args, 2));
+    must(kiln_synchronize(runtime, NULL));
+    simulator->set_execution(false);
+
+    double bare[ROUNDS], added[ROUNDS];
+    kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_ENTER), do_nothing,
+                                  NULL};
+    for (int round = 0; round < ROUNDS; round++) {
+        kiln_subscription *subscription;
+        bare[round] = time_launch(kernel, args);
+        must(kiln_subscribe(&subscriber, &subscription));
+        added[round] = time_launch(kernel, args) - bare[round];
+        must(kiln_unsubscribe(subscription));
+    }
+    report("launch with no subscriber", bare);
+    report("an empty pair of hooks adds", added);
+    kiln_free(runtime, out);
+    kiln_runtime_destroy(runtime);
+    return EXIT_SUCCESS;
+}
