@@ -57,7 +57,9 @@ static py_integer shift(struct py *py, enum py_operator op, py_integer a, py_int
         py_raise(py, "ValueError", "negative shift count");
     if (op == PY_OP_RSHIFT)
         return a >> MIN(count, INTEGER_BITS - 1);
-    return a == 0 ? 0 : multiply(py, a, power(py, 2, count));
+    for (; a != 0 && count > 0; count--)
+        a = add(py, a, a);
+    return a;
 }
 
 static double float_modulo(double a, double b) {
