@@ -103,9 +103,7 @@ static const struct host_module {
                                  "from triton.runtime.jit import JITFunction, KernelInterface\n"},
     {"triton.runtime.autotuner", .file = "host/autotuner.py"},
     {"triton.runtime.driver", .file = "host/driver.py"},
-    {"triton.runtime.jit",
-     .source = "from triton._types import JITFunction\nclass KernelInterface: pass\n",
-     .functions = triton_functions},
+    {"triton.runtime.jit", .file = "host/jit.py", .functions = triton_functions},
     {"triton.tools.tensor_descriptor", .source = "from triton._types import TensorDescriptor\n"},
 
     {"torch", .file = "host/torch.py"},
