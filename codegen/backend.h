@@ -77,9 +77,16 @@ struct launch_record {
     uint32_t shared_bytes;    /* dynamic shared memory */
     uint64_t workspace_bytes; /* on the CPU, for each running program; aligned to 64 */
     uint32_t grid_limit[3];
-    uint32_t has_asserts;
+    uint16_t has_asserts;
+    uint16_t may_wait;      /* on the CPU: a program may spin until another gets somewhere */
     uint32_t arch_specific; /* assemble for sm_90a, not sm_90 */
     uint32_t tensor_map_count;
+};
+
+/* The CPU takes the grids that a GPU does. */
+enum {
+    CPU_GRID_LIMIT_X = INT32_MAX,
+    CPU_GRID_LIMIT_YZ = 65535
 };
 
 /* A CPU kernel runs one program a call. `params` is as for cuLaunchKernel. */

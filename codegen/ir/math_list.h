@@ -6,6 +6,7 @@
  *
  *   INTRINSIC(name)  LLVM's intrinsic of that name
  *   INLINE(name)     vector code that the back end builds
+ *   SERIES(name)     likewise, by range reduction and a polynomial
  *   CALL(function)   a C function, from libm or Kiln. Floats travel as doubles, so one function
  *                    serves both widths
  *   EXACT(function)  a C function of exactly the row's types
@@ -159,17 +160,17 @@
     MATH_REAL(X, rnorm3d, 3, CALL(cpu_rnorm3d))                                \
     MATH_REAL(X, norm4d, 4, CALL(cpu_norm4d))                                  \
     MATH_REAL(X, rnorm4d, 4, CALL(cpu_rnorm4d))                                \
-    MATH_REAL(X, pow, 2, CALL(pow))                                            \
+    MATH_REAL_SPLIT(X, pow, 2, EXACT(powf), CALL(pow))                         \
     MATH_ROW(X, pow, powif, F32, (F32, I32), CALL(cpu_powi))                   \
     MATH_ROW(X, pow, powi, F64, (F64, I32), CALL(cpu_powi))                    \
-    MATH_REAL_SPLIT(X, exp, 1, INLINE(exp), CALL(exp))                         \
-    MATH_REAL_SPLIT(X, exp2, 1, INLINE(exp2), CALL(exp2))                      \
+    MATH_REAL_SPLIT(X, exp, 1, SERIES(exp), CALL(exp))                         \
+    MATH_REAL_SPLIT(X, exp2, 1, SERIES(exp2), CALL(exp2))                      \
     MATH_REAL(X, exp10, 1, CALL(exp10))                                        \
-    MATH_REAL_SPLIT(X, expm1, 1, INLINE(expm1), CALL(expm1))                   \
-    MATH_REAL_SPLIT(X, log, 1, INLINE(log), CALL(log))                         \
-    MATH_REAL_SPLIT(X, log2, 1, INLINE(log2), CALL(log2))                      \
+    MATH_REAL_SPLIT(X, expm1, 1, SERIES(expm1), CALL(expm1))                   \
+    MATH_REAL_SPLIT(X, log, 1, SERIES(log), CALL(log))                         \
+    MATH_REAL_SPLIT(X, log2, 1, SERIES(log2), CALL(log2))                      \
     MATH_REAL(X, log10, 1, CALL(log10))                                        \
-    MATH_REAL_SPLIT(X, log1p, 1, INLINE(log1p), CALL(log1p))                   \
+    MATH_REAL_SPLIT(X, log1p, 1, SERIES(log1p), CALL(log1p))                   \
     MATH_REAL_SPLIT(X, sin, 1, EXACT(sinf), CALL(sin))                         \
     MATH_REAL_SPLIT(X, cos, 1, EXACT(cosf), CALL(cos))                         \
     MATH_REAL(X, tan, 1, CALL(tan))                                            \
@@ -181,23 +182,23 @@
     MATH_REAL(X, atan2, 2, CALL(atan2))                                        \
     MATH_REAL(X, sinh, 1, CALL(sinh))                                          \
     MATH_REAL(X, cosh, 1, CALL(cosh))                                          \
-    MATH_REAL_SPLIT(X, tanh, 1, INLINE(tanh), CALL(tanh))                      \
+    MATH_REAL_SPLIT(X, tanh, 1, SERIES(tanh), CALL(tanh))                      \
     MATH_REAL(X, asinh, 1, CALL(asinh))                                        \
     MATH_REAL(X, acosh, 1, CALL(acosh))                                        \
     MATH_REAL(X, atanh, 1, CALL(atanh))                                        \
     MATH_ROW(X, fast_dividef, fast_fdividef, F32, (F32, F32), INLINE(divide))  \
-    MATH_ROW(X, fast_expf, fast_expf, F32, (F32), INLINE(exp))                 \
+    MATH_ROW(X, fast_expf, fast_expf, F32, (F32), SERIES(exp))                 \
     MATH_ROW(X, fast_exp10f, fast_exp10f, F32, (F32), CALL(exp10))             \
-    MATH_ROW(X, fast_logf, fast_logf, F32, (F32), INLINE(log))                 \
-    MATH_ROW(X, fast_log2f, fast_log2f, F32, (F32), INLINE(log2))              \
+    MATH_ROW(X, fast_logf, fast_logf, F32, (F32), SERIES(log))                 \
+    MATH_ROW(X, fast_log2f, fast_log2f, F32, (F32), SERIES(log2))              \
     MATH_ROW(X, fast_log10f, fast_log10f, F32, (F32), CALL(log10))             \
-    MATH_ROW(X, fast_powf, fast_powf, F32, (F32, F32), CALL(pow))              \
+    MATH_ROW(X, fast_powf, fast_powf, F32, (F32, F32), EXACT(powf))            \
     MATH_ROW(X, fast_sinf, fast_sinf, F32, (F32), EXACT(sinf))                 \
     MATH_ROW(X, fast_cosf, fast_cosf, F32, (F32), EXACT(cosf))                 \
     MATH_ROW(X, fast_tanf, fast_tanf, F32, (F32), CALL(tan))
 
 #define MATH_SPECIAL_FUNCTIONS(X)                              \
-    MATH_REAL_SPLIT(X, erf, 1, INLINE(erf), CALL(erf))         \
+    MATH_REAL_SPLIT(X, erf, 1, SERIES(erf), CALL(erf))         \
     MATH_REAL(X, erfc, 1, CALL(erfc))                          \
     MATH_REAL(X, erfcx, 1, CALL(cpu_erfcx))                    \
     MATH_REAL(X, erfinv, 1, CALL(cpu_erfinv))                  \

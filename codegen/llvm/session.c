@@ -32,7 +32,7 @@ static void close_gate(void) {
     pthread_rwlock_wrlock(&fork_gate);
 }
 
-static void open_gate(void) {
+void llvm_allow_forks(void) {
     pthread_rwlock_unlock(&fork_gate);
 }
 
@@ -63,7 +63,13 @@ static void initialize_llvm(void) {
 }
 
 static void guard_fork(void) {
-    pthread_atfork(close_gate, open_gate, renew_gate);
+    pthread_atfork(close_gate, llvm_allow_forks, renew_gate);
+}
+
+void llvm_hold_forks(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_fork);
+    pthread_rwlock_rdlock(&fork_gate);
 }
 
 /* Without a handler, LLVM prints every diagnostic, and exits on an error. */
@@ -111,7 +117,7 @@ void llvm_defer(struct llvm *llvm, void (*dispose)(void *object), void *object) 
     }
 }
 
-static void dispose_message(void *message) {
+void llvm_dispose_message(void *message) {
     LLVMDisposeMessage(message);
 }
 
@@ -131,7 +137,7 @@ static void dispose_session(void *data) {
 }
 
 static _Noreturn void fail_with_message(struct llvm *llvm, const char *doing, char *message) {
-    llvm_defer(llvm, dispose_message, message);
+    llvm_defer(llvm, llvm_dispose_message, message);
     fail(KILN_ERROR_INTERNAL, "LLVM failed while %s: %s", doing, message);
 }
 
@@ -174,16 +180,14 @@ static void *run_job(void *data) {
 }
 
 kiln_status llvm_run(void (*body)(struct llvm *llvm, void *data), void *data) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, guard_fork);
     struct job job = {.body = body, .data = data};
     pthread_t thread;
-    pthread_rwlock_rdlock(&fork_gate);
+    llvm_hold_forks();
     kiln_status status = thread_start(&thread, run_job, &job);
     if (status == KILN_OK)
         pthread_join(thread, NULL);
-    open_gate();
     arena_release(&job.arena); /* which a fatal error left behind */
+    llvm_allow_forks();
     if (status != KILN_OK || job.status == KILN_OK)
         return status;
     if (!job.message)
@@ -250,7 +254,7 @@ void llvm_emit(struct llvm *llvm, LLVMCodeGenFileType type, struct text *out) {
 
 void llvm_print(struct llvm *llvm, struct text *out) {
     char *printed = LLVMPrintModuleToString(llvm->module);
-    llvm_defer(llvm, dispose_message, printed);
+    llvm_defer(llvm, llvm_dispose_message, printed);
     append_checked(out, printed, strlen(printed));
 }
 

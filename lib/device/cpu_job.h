@@ -1,0 +1,34 @@
+/* One launch on the CPU, as the threads that share it see it. */
+#ifndef LIB_DEVICE_CPU_JOB_H
+#define LIB_DEVICE_CPU_JOB_H
+
+#include "lib/device/device.h"
+
+struct cpu_job {
+    const struct device_launch *launch;
+    uint64_t count;        /* of programs */
+    _Atomic uint64_t next; /* the first that no thread has claimed */
+};
+
+/* Where a thread keeps its running program's tiles. */
+struct workspace {
+    uint64_t size;
+    char *bytes;
+};
+
+/* Makes `*workspace`, which may be NULL, large enough for the job. It is one heap block. */
+bool cpu_fit_workspace(struct workspace **workspace, const struct cpu_job *job);
+
+static inline uint64_t cpu_unclaimed(const struct cpu_job *job) {
+    uint64_t next = atomic_load_explicit(&job->next, memory_order_relaxed);
+    return next < job->count ? job->count - next : 0;
+}
+
+/* Claims the next programs, at most `count`, and runs them. False if there were none. */
+bool cpu_run_programs(struct cpu_job *job, uint64_t count, const struct workspace *workspace);
+
+/* Runs a job whose programs may wait for later ones, on threads of its own: `threads` at first,
+ * and more for as long as none makes headway. */
+kiln_status cpu_run_resident(struct cpu_job *job, int threads);
+
+#endif
