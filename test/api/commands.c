@@ -1,0 +1,196 @@
+/* The kiln command, but for check and profile; and the example hosts. */
+#include "test/support/shell.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static json_t *member(size_t line, const char *key) {
+    json_t *value = json_object_get(json_array_get(shell_json(), line), key);
+    if (!value)
+        fail_msg("line %zu has no \"%s\"", line, key);
+    return value;
+}
+
+static void every_command_has_help_with_examples(void **state) {
+    (void)state;
+    shell(0, "for name in $($KILN --help | sed -n 's/^  \\([a-z]*\\) .*/\\1/p'); do"
+             "  $KILN $name --help | grep -q \"^  kiln $name\" || exit;"
+             "  grep -q \"^\\.B[IR]* .*$name\" packaging/kiln.1.in || exit;"
+             "  grep -q \"^## $name\" docs/command.md || exit; echo $name;"
+             "done");
+    shell_printed("list\ncompile\ncheck\nmetrics\ntune\nbench\nprofile\ncache\ndoctor\n");
+}
+
+static void a_wrong_command_line_is_explained(void **state) {
+    (void)state;
+    static const char *const lines[][2] = {
+        {"", "usage: kiln"},
+        {"chek", "there is no command 'chek'"},
+        {"check", "check needs PATH..."},
+        {"check --csv x", "check has no option --csv"},
+        {"check x --jobs", "--jobs needs a value"},
+        {"check --jobs=0 x", "--jobs takes a whole number above 0"},
+        {"check --device tpu x", "--device must be cuda or cpu, not 'tpu'"},
+        {"compile --emit sass x", "--emit must be ir, llvm, ptx or cubin"},
+        {"cache prune --max-size lots", "--max-size takes a size"},
+    };
+    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+        shell(2, "$KILN %s", lines[i][0]);
+        shell_printed(lines[i][1]);
+    }
+}
+
+static void compile_needs_no_driver(void **state) {
+    (void)state;
+    shell(0, "LD_LIBRARY_PATH= $KILN compile --target sm_80 examples/softmax.json");
+    shell_printed("1 passed, 0 failed");
+    assert_null(strstr(shell(0, "$KILN compile --target sm_80 --emit ptx examples/softmax.json"),
+                       "passed"));
+    shell_printed(".target sm_80");
+    shell(0, "$KILN compile --emit llvm examples/softmax.json");
+    shell_printed("nvptx64");
+    shell(1, "$KILN compile --target sm_5 examples/softmax.json");
+    shell_printed("sm_5");
+}
+
+static void compile_takes_a_signature_from_flags(void **state) {
+    (void)state;
+    const char *command = "$KILN compile examples/softmax.py --config 'ROWS=1, num_warps=2'";
+    shell(0, "%s --json --signature '*fp32, *fp32, i32, i32:16, 1024'", command);
+    assert_int_equal(json_integer_value(member(0, "threads")), 64);
+    assert_non_null(
+        strstr(shell(0, "%s --emit ptx --signature '*fp32,*fp32,i32,i32:16,1024'", command),
+               "ld.global.v4"));
+    assert_null(
+        strstr(shell(0, "%s --emit ptx --signature '*fp32,*fp32:1,i32,i32:16,1024'", command),
+               "ld.global.v4"));
+    shell(1, "%s --signature '*fp33'", command);
+    shell_printed("there is no type '*fp33'");
+    shell(1, "%s", command);
+    shell_printed("--signature");
+}
+
+static const char tuned_source[] =
+    "import triton\n"
+    "import triton.language as tl\n"
+    "@triton.autotune([triton.Config({'B': b}) for b in SIZES], ['n'])\n"
+    "@triton.jit\n"
+    "def first(x, n, B: tl.constexpr):\n"
+    "    tl.store(x, tl.load(x))  # tl.load\n";
+
+static void list_shows_parameters_and_configs(void **state) {
+    (void)state;
+    shell_write("tuned.py", "SIZES = [16, 32]\n%s", tuned_source);
+    shell(0, "$KILN list $TMPDIR/tuned.py");
+    shell_printed("first\n  arguments  x, n\n  tuned      B: constexpr\n  configs    B=16");
+    shell(0, "$KILN list --json $TMPDIR/tuned.py");
+    assert_int_equal(json_array_size(member(0, "configs")), 2);
+
+    shell_write("tuned.py", "import mystery\nSIZES = [mystery.size]\n%s", tuned_source);
+    shell(1, "$KILN list $TMPDIR/tuned.py examples/softmax.py");
+    shell_printed("mystery");
+    shell_printed("softmax\n  arguments");
+    shell(0, "$KILN list --define mystery.size=8 $TMPDIR/tuned.py");
+    shell_printed("B=8");
+}
+
+static void metrics_has_inductors_columns_and_no_formula(void **state) {
+    (void)state;
+    shell_write("=A1,\"x.py", "SIZES = [16]\n%s", tuned_source);
+    assert_string_equal(
+        shell(0, "cd $TMPDIR; $KILN metrics --csv =A1*"),
+        "model_name,kernel_name,kernel_path,kernel_category,size_hints,reduction_hint,line_of_code,"
+        "num_load,num_store,num_for_loop,num_atomic_add,num_args,xnumel,ynumel,rnumel,kernel_args_"
+        "num_gb\n"
+        "\"'=A1,\"\"x\",first,\"'=A1,\"\"x.py\",unknown,,,2,1,1,0,0,3,,,,\n");
+}
+
+static void tune_ranks_and_bench_times(void **state) {
+    (void)state;
+    shell(0, "$KILN tune --device cpu --json examples/softmax.json");
+    json_t *trials = member(0, "trials");
+    assert_int_equal(json_array_size(trials), 3);
+    assert_true(json_is_true(json_object_get(json_array_get(trials, 0), "won")));
+    shell(0, "$KILN tune --device cpu examples/softmax.json");
+    shell_printed("########################\n");
+
+    shell(0, "$KILN bench --device cpu --no-cache --json examples/softmax.json");
+    assert_string_equal(json_string_value(member(0, "case")), "softmax");
+    double microseconds = json_real_value(member(0, "us"));
+    double bytes = 1e3 * microseconds * json_real_value(member(0, "gb_per_s"));
+    assert_float_equal(bytes, 2 * 12800 * sizeof(float), 1);
+    assert_true(json_real_value(json_object_get(member(0, "compile_ms"), "total")) > 0);
+
+    shell(1, "cp examples/softmax.py $TMPDIR; sed 's/\"sum_abs\": 64/\"sum_abs\": 65/' "
+             "examples/softmax.json > $TMPDIR/off.json; $KILN bench --device cpu --json "
+             "$TMPDIR/off.json");
+    assert_null(json_object_get(json_array_get(shell_json(), 0), "us"));
+}
+
+static void cache_verifies_and_prunes(void **state) {
+    (void)state;
+    const char *kiln = "KILN_CACHE_DIR=$TMPDIR/cache $KILN";
+    shell(0, "for n in 1 2 4; do %s compile --warps $n examples/softmax.json; done", kiln);
+    shell(0, "%s cache --json", kiln);
+    assert_int_equal(json_integer_value(member(3, "entries")), 3);
+    shell(1, "truncate -s 100 '%s'; %s cache verify", json_string_value(member(0, "path")), kiln);
+    shell_printed("3 binaries, 1 damaged");
+    shell(0, "%s cache prune", kiln);
+    shell_printed("2 binaries, 0 damaged");
+    shell(0, "%s cache prune --max-size 0", kiln);
+    shell_printed("2 removed");
+}
+
+static void doctor_names_the_cure(void **state) {
+    (void)state;
+    shell(0, "$KILN doctor --device cuda");
+    shell_printed("compiled and ran a kernel");
+    shell(1, "mkdir -p $TMPDIR/bare/lib; cp $KILN $TMPDIR/bare; cp $BUILD/lib/libkiln.so.1 "
+             "$TMPDIR/bare/lib;"
+             "$TMPDIR/bare/kiln doctor --device cpu");
+    shell_printed("missing  compiler");
+    shell_printed("cure: put this build's libkiln-llvm.so");
+}
+
+static void the_demo_tunes_once(void **state) {
+    (void)state;
+    const char *demo = "KILN_DEVICE=cpu $BUILD/examples/demo";
+    shell(0, "%s", demo);
+    shell_printed("compiled  ");
+    shell_printed("tried     ");
+    shell_printed("exit      softmax, KILN_OK");
+    const char *again = shell(0, "%s", demo);
+    assert_null(strstr(again, "compiled"));
+    assert_null(strstr(again, "tried"));
+    shell_printed("remembered from an earlier run");
+}
+
+static void a_host_needs_only_dlopen(void **state) {
+    (void)state;
+    assert_null(strstr(shell(0, "ldd $BUILD/examples/dlopen_host"), "libkiln"));
+    shell(
+        0,
+        "for device in cpu cuda; do"
+        "  KILN_DEVICE=$device $BUILD/examples/dlopen_host $BUILD/lib/libkiln.so.1 || exit; done");
+    shell_printed("doubled 1 2 3 to 2 4 6");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_command_has_help_with_examples),
+        cmocka_unit_test(a_wrong_command_line_is_explained),
+        cmocka_unit_test(compile_needs_no_driver),
+        cmocka_unit_test(compile_takes_a_signature_from_flags),
+        cmocka_unit_test(list_shows_parameters_and_configs),
+        cmocka_unit_test(metrics_has_inductors_columns_and_no_formula),
+        cmocka_unit_test(tune_ranks_and_bench_times),
+        cmocka_unit_test(cache_verifies_and_prunes),
+        cmocka_unit_test(doctor_names_the_cure),
+        cmocka_unit_test(the_demo_tunes_once),
+        cmocka_unit_test(a_host_needs_only_dlopen),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
