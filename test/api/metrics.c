@@ -1,17 +1,5 @@
 /* Metrics from the source, and the cost of a launch. */
-#include "kiln.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-#define OK(call)                               \
-    do {                                       \
-        if ((call) != KILN_OK)                 \
-            fail_msg("%s", kiln_last_error()); \
-    } while (0)
+#include "test/support/host.h"
 
 static kiln_runtime *runtime;
 static kiln_module *module;
@@ -36,25 +24,15 @@ static kiln_arg floats(int64_t count) {
     return kiln_buffer(memory, KILN_F32, count);
 }
 
-static kiln_kernel *kernel_named(const char *name, const char *config, const char *grid) {
-    kiln_kernel_options options = {.size = sizeof options,
-                                   .configs = &(kiln_config){.text = config},
-                                   .config_count = config != NULL,
-                                   .grid = grid};
-    kiln_kernel *kernel = NULL;
-    OK(kiln_kernel_register(module, name, &options, &kernel));
-    return kernel;
-}
-
 static kiln_metrics metrics_of(const char *name) {
     kiln_metrics metrics = {.size = sizeof metrics};
-    OK(kiln_kernel_metrics(kernel_named(name, NULL, NULL), &metrics));
+    assert_ok(kiln_kernel_metrics(host_kernel(module, name, NULL, NULL), &metrics));
     return metrics;
 }
 
 static kiln_cost cost_of(kiln_kernel *kernel, const kiln_arg *args, uint32_t count) {
     kiln_cost cost = {.size = sizeof cost};
-    OK(kiln_kernel_cost(kernel, args, count, NULL, &cost));
+    assert_ok(kiln_kernel_cost(kernel, args, count, NULL, &cost));
     return cost;
 }
 
@@ -75,7 +53,8 @@ static void an_old_reduction_has_inductors_figures(void **state) {
     assert_true(metrics.kernel_args_num_gb == 0.0083968);
 
     kiln_arg args[] = {floats(1024), floats(1024 * 2048), kiln_int(1024), kiln_int(2048)};
-    assert_int_equal(cost_of(kernel_named("add_row_sums", NULL, NULL), args, 4).bytes, 8396800);
+    assert_int_equal(cost_of(host_kernel(module, "add_row_sums", NULL, NULL), args, 4).bytes,
+                     8396800);
 }
 
 static void bytes_come_from_the_arguments_when_the_source_has_none(void **state) {
@@ -86,7 +65,8 @@ static void bytes_come_from_the_arguments_when_the_source_has_none(void **state)
     assert_int_equal(metrics.xnumel, -1);
     assert_true(metrics.kernel_args_num_gb == -1);
     kiln_arg args[] = {floats(250000000), floats(250000000), kiln_int(250000000)};
-    assert_int_equal(cost_of(kernel_named("add_one", NULL, NULL), args, 3).bytes, 2000000000);
+    assert_int_equal(cost_of(host_kernel(module, "add_one", NULL, NULL), args, 3).bytes,
+                     2000000000);
 }
 
 static void a_sliced_buffer_counts_once_for_each_index(void **state) {
@@ -95,7 +75,7 @@ static void a_sliced_buffer_counts_once_for_each_index(void **state) {
     assert_string_equal(metrics.size_hints, "{'x': 8, 'r0_': 16}");
     assert_int_equal(metrics.rnumel, 16);
     kiln_arg args[] = {floats(700), floats(7), kiln_int(7), kiln_int(16)};
-    assert_int_equal(cost_of(kernel_named("two_slices", NULL, NULL), args, 4).bytes,
+    assert_int_equal(cost_of(host_kernel(module, "two_slices", NULL, NULL), args, 4).bytes,
                      (2 * 7 * 16 + 7) * 4);
 }
 
@@ -109,7 +89,7 @@ static void calls_count_and_text_does_not(void **state) {
     assert_int_equal(metrics.num_for_loop, 0);
 
     kiln_arg args[] = {floats(1024), kiln_buffer(memory, KILN_I32, 32), floats(32)};
-    kiln_cost cost = cost_of(kernel_named("scatter", NULL, "1"), args, 3);
+    kiln_cost cost = cost_of(host_kernel(module, "scatter", "1", NULL), args, 3);
     assert_int_equal(cost.bytes, 4 * 32 * 4);
     assert_int_equal(cost.flops, 32);
 }
@@ -122,7 +102,7 @@ static void a_matmul_reads_each_operand_once(void **state) {
     kiln_arg args[] = {floats(m * k), floats(k * n), floats(m * n), kiln_int(n), kiln_int(k)};
     /* The second kernel finds its binary, with the cost model, in the disk cache. */
     for (int round = 0; round < 2; round++) {
-        kiln_kernel *kernel = kernel_named("matmul", "B=16", "4096 // B, N // B");
+        kiln_kernel *kernel = host_kernel(module, "matmul", "4096 // B, N // B", "B=16");
         kiln_cost cost = cost_of(kernel, args, 5);
         assert_int_equal(cost.flops, 2 * m * n * k);
         assert_int_equal(cost.bytes, 4 * (m * k + k * n + m * n));
@@ -132,7 +112,7 @@ static void a_matmul_reads_each_operand_once(void **state) {
 
 static void loops_and_branches_may_depend_on_the_program(void **state) {
     (void)state;
-    kiln_kernel *kernel = kernel_named("triangle", NULL, "rows + 5");
+    kiln_kernel *kernel = host_kernel(module, "triangle", "rows + 5", NULL);
     kiln_cost cost =
         cost_of(kernel, (kiln_arg[]){floats(100 * 100), floats(200), kiln_int(100)}, 3);
     assert_int_equal(cost.flops, 5050);
@@ -146,10 +126,10 @@ static void loops_and_branches_may_depend_on_the_program(void **state) {
 static void what_depends_on_the_data_is_unknown(void **state) {
     (void)state;
     kiln_arg args[] = {floats(64), floats(64), kiln_buffer(memory, KILN_I32, 1)};
-    kiln_cost cost = cost_of(kernel_named("ragged_loop", NULL, "1"), args, 3);
+    kiln_cost cost = cost_of(host_kernel(module, "ragged_loop", "1", NULL), args, 3);
     assert_int_equal(cost.bytes, -1);
     assert_int_equal(cost.flops, -1);
-    cost = cost_of(kernel_named("ragged_mask", NULL, "1"), args, 3);
+    cost = cost_of(host_kernel(module, "ragged_mask", "1", NULL), args, 3);
     assert_int_equal(cost.bytes, -1);
     assert_int_equal(cost.flops, 64);
 }
@@ -165,21 +145,21 @@ static void a_subscriber_can_ask_for_the_cost(void **state) {
     kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_ENTER), note_cost,
                                   &cost};
     kiln_subscription *subscription = NULL;
-    OK(kiln_subscribe(&subscriber, &subscription));
+    assert_ok(kiln_subscribe(&subscriber, &subscription));
     float sums[10];
     kiln_arg args[] = {floats(100), kiln_buffer(sums, KILN_F32, 10), kiln_int(10)};
-    OK(kiln_launch(kernel_named("triangle", NULL, "rows"), NULL, args, 3));
-    OK(kiln_unsubscribe(subscription));
+    assert_ok(kiln_launch(host_kernel(module, "triangle", "rows", NULL), NULL, args, 3));
+    assert_ok(kiln_unsubscribe(subscription));
     assert_int_equal(cost.flops, 55);
     assert_int_equal(cost.bytes, 4 * (55 + 10));
 }
 
 static void bad_requests_are_refused(void **state) {
     (void)state;
-    kiln_kernel *kernel = kernel_named("scatter", NULL, "1");
+    kiln_kernel *kernel = host_kernel(module, "scatter", "1", NULL);
     kiln_cost cost = {.size = sizeof cost};
-    assert_int_equal(kiln_kernel_metrics(kernel, &(kiln_metrics){0}), KILN_ERROR_ARGUMENT);
-    assert_non_null(strstr(kiln_last_error(), "sizeof(kiln_metrics)"));
+    assert_refused(kiln_kernel_metrics(kernel, &(kiln_metrics){0}), KILN_ERROR_ARGUMENT,
+                   "sizeof(kiln_metrics)");
     assert_int_equal(kiln_kernel_cost(NULL, NULL, 0, NULL, &cost), KILN_ERROR_ARGUMENT);
     assert_int_equal(kiln_kernel_cost(kernel, NULL, 0, NULL, &cost), KILN_ERROR_ARGUMENT);
     kiln_event compile = {.size = sizeof compile, .kind = KILN_EVENT_COMPILE};
