@@ -1,4 +1,5 @@
 /* Triton as a kind of source: the bridge from modules, kernels and builds to the front end. */
+#include "base/map.h"
 #include "base/thread.h"
 #include "codegen/ir/effects.h"
 #include "codegen/triton/kernel.h"
@@ -124,9 +125,22 @@ static void add_parameter(kiln_kernel *kernel, const struct tl_parameter *source
     parameter->is_preset = source->constant && (source->is_constexpr || !source->signature);
 }
 
+/* A description lasts as long as its module, so registering a kernel again must not make another.
+ */
+static const struct tl_kernel *description_of(kiln_module *module, const char *name) {
+    if (!module->source)
+        module->source = NEW(&module->arena, struct map);
+    const struct tl_kernel *description = map_get_string(module->source, name);
+    if (!description) {
+        description = tl_find_kernel(module->py, module->file, name);
+        map_put_string(&module->arena, module->source, name, (void *)description);
+    }
+    return description;
+}
+
 static void read_kernel(struct py *py, void *data) {
     kiln_kernel *kernel = data;
-    const struct tl_kernel *source = tl_find_kernel(py, kernel->module->file, kernel->info.name);
+    const struct tl_kernel *source = description_of(kernel->module, kernel->info.name);
     bool placed = kernel->runtime->flags & KILN_LINE_INFORMATION;
     kernel->source = source;
     kernel->fingerprint = placed ? source->placed_fingerprint : source->fingerprint;
