@@ -3,7 +3,8 @@
 
 KILN := $(BUILD)/kiln
 EXAMPLES := $(call programs,examples)
-PLUGINS := $(BUILD)/examples/profiler.so
+# Libraries that a host opens, each from one file.
+PLUGINS := $(addsuffix .so,$(call programs,examples/plugins) $(call programs,test/plugins))
 BENCHMARKS := $(call programs,bench)
 
 # $(call use_kiln,PATH FROM THE PROGRAM TO THE BUILD FOLDER)
@@ -28,6 +29,6 @@ $(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBKILN) | $(LIBKILN_L
 	@mkdir -p $(@D)
 	$(LINK) $< $(call use_kiln,..) -o $@
 
-$(BUILD)/examples/profiler.so: $(call objects,examples/profiler)
+$(PLUGINS): $(BUILD)/%.so: $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	$(LINK) -shared $^ -o $@

@@ -11,7 +11,7 @@ KILN_TEST_BUILD=$(realpath "$1")
 export KILN_TEST_BUILD
 shift
 programs=("$@")
-[ $# -gt 0 ] || mapfile -t programs < <(find "$KILN_TEST_BUILD/test" -type f -executable | sort)
+[ $# -gt 0 ] || mapfile -t programs < <(find "$KILN_TEST_BUILD/test" -type f -executable ! -name '*.so' | sort)
 [ "${DRIVER:-}" = real ] ||
     export LD_LIBRARY_PATH=$KILN_TEST_BUILD/sim${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 
