@@ -1,4 +1,5 @@
 /* What Python's syntax means inside a jit function, where that differs from Python. */
+#include "codegen/ir/math.h"
 #include "codegen/triton/memory.h"
 
 #include <string.h>
@@ -130,6 +131,10 @@ static struct py_value *missing_attribute(struct py_frame *frame, struct py_valu
     if (py_is_number(object))
         TL_FAIL(frame, "%s has no attribute '%s'; tl.cast and tl.full make a tensor of a constant",
                 tl_describe(frame->py, object), name);
+    if (object->kind == PY_MODULE && math_first_overload(name) &&
+        starts_with(py_module_name(object->module), "triton.language"))
+        TL_FAIL(frame, "'%s' is not in %s, but in triton.language.extra.libdevice", name,
+                py_module_name(object->module));
     return py_getattr(frame->py, object, name);
 }
 

@@ -1,6 +1,8 @@
 /* What a program knows of its launch; assertions, prints and promises. */
 #include "codegen/triton/compiler.h"
 
+#include <string.h>
+
 enum {
     WARP_SIZE = 32
 };
@@ -61,6 +63,16 @@ static struct py_value *static_assert_(struct py *py, struct py_value **args) {
             message);
 }
 
+/* As Triton spaces it: after the program's and the element's indices, and before a value. */
+static const char *print_prefix(struct tl_compiler *c, struct py_value *value, bool has_values) {
+    const char *text = tl_text_argument(c, value, "the first argument of a print");
+    size_t length = strlen(text);
+    while (has_values && length > 0 && strchr(": ", text[length - 1]))
+        length--;
+    return arena_format(c->b.function->arena, "%s%.*s%s", length && text[0] != ' ' ? " " : "",
+                        (int)length, text, has_values ? ": " : "");
+}
+
 static struct py_value *device_print(struct py *py, struct py_value **args) {
     struct tl_compiler *c = tl_compiler(py);
     struct py_value *values = args[1];
@@ -71,7 +83,7 @@ static struct py_value *device_print(struct py *py, struct py_value **args) {
             operands[i] = tl_cast(c, operands[i], IR_F32);
     }
     struct ir_op *op = ir_emit(&c->b, IR_PRINT, values->count, operands);
-    op->attr.text = tl_text_argument(c, args[0], "the first argument of a print");
+    op->attr.text = print_prefix(c, args[0], values->count > 0);
     if (tl_flag_argument(c, args[2], "hex"))
         op->attr.flags |= IR_HEX;
     return NULL;
