@@ -1,11 +1,8 @@
 /* kiln check: what it accepts, what it catches, and that one case cannot harm another. */
+#include "test/support/host.h"
 #include "test/support/shell.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 static const char kernels[] =
     "import triton\n"
@@ -50,7 +47,7 @@ static void the_example_passes_everywhere(void **state) {
     (void)state;
     const char *ways[] = {"--device cpu", "--device cuda", "--device cpu --tune",
                           "--device cuda:0 --warps 1 --stages 2", "--target sm_80"};
-    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
+    for (size_t i = 0; i < LENGTH(ways); i++)
         assert_string_equal(shell(0, "$KILN check %s examples/softmax.json", ways[i]),
                             "1 passed, 0 failed\n");
 }
@@ -141,7 +138,7 @@ static void bad_cases_are_explained(void **state) {
         {"idle", ZEROS, EXPECT("[0, 0, 0, 0]", 0, 0), "3 elements, but the case has 4 samples"},
         {"absent", ZEROS, "", "absent"},
     };
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    for (size_t i = 0; i < LENGTH(cases); i++) {
         check_one(1, cases[i].kernel, cases[i].args, cases[i].expect);
         shell_printed(cases[i].message);
     }

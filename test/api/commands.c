@@ -1,11 +1,8 @@
 /* The kiln command, but for check and profile; and the example hosts. */
+#include "test/support/host.h"
 #include "test/support/shell.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 static json_t *member(size_t line, const char *key) {
     json_t *value = json_object_get(json_array_get(shell_json(), line), key);
@@ -37,7 +34,7 @@ static void a_wrong_command_line_is_explained(void **state) {
         {"compile --emit sass x", "--emit must be ir, llvm, ptx or cubin"},
         {"cache prune --max-size lots", "--max-size takes a size"},
     };
-    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+    for (size_t i = 0; i < LENGTH(lines); i++) {
         shell(2, "$KILN %s", lines[i][0]);
         shell_printed(lines[i][1]);
     }

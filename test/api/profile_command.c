@@ -1,12 +1,8 @@
 /* Observing a host that knows nothing of it: kiln profile, and the environment behind it. */
+#include "test/support/host.h"
 #include "test/support/shell.h"
 
-#include <dlfcn.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #define HOST "$BUILD/examples/dlopen_host $BUILD/lib/libkiln.so.1"
 
@@ -120,10 +116,7 @@ static void a_saved_launch_is_a_case(void **state) {
 
 static void the_summary_agrees_with_bench_on_a_large_kernel(void **state) {
     (void)state;
-    if (dlsym(dlopen("libcuda.so.1", RTLD_NOW), "sim_control")) {
-        print_message("times mean something only on a real GPU\n");
-        skip();
-    }
+    SKIP_UNLESS(!host_simulator(), "times mean something only on a real GPU");
     shell_write(
         "large.json",
         "{\"source\": \"watched.py\", \"kernel\": \"add_one\", \"config\": {\"BLOCK\": 1024},"
