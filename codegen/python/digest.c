@@ -64,8 +64,8 @@ static bool is_dotted_name(const struct py_node *node) {
 
 struct body_walk {
     struct py_frame *frame;
-    struct py_scope parameters;
-    struct map hashed; /* the dotted names that have been */
+    struct py_scope bound; /* the locals that are sure to have been assigned by now */
+    struct map hashed;     /* the dotted names that have been */
     struct hasher *hasher;
 };
 
@@ -74,8 +74,7 @@ static bool is_unkeyed(const struct py_frame *frame, const char *name) {
     return frame->module && frame->module->is_builtin && same_name(name, "_unkeyed");
 }
 
-/* A local may be read before it is assigned, and then means the global. So only parameters are
- * left out, and any other name that the module binds is hashed. */
+/* A local that is read before it is assigned means the global. */
 static void hash_dotted_name(struct py *py, struct body_walk *walk, const struct py_node *node) {
     char key[256];
     size_t length = 0;
@@ -88,7 +87,7 @@ static void hash_dotted_name(struct py *py, struct body_walk *walk, const struct
         if (root->kind == NODE_NAME)
             break;
     }
-    if (py_scope_get(&walk->parameters, root->text) || is_unkeyed(walk->frame, root->text))
+    if (py_scope_get(&walk->bound, root->text) || is_unkeyed(walk->frame, root->text))
         return;
     if (length <= sizeof key) {
         void **hashed = map_slot(py->arena, &walk->hashed, key, length);
@@ -98,7 +97,7 @@ static void hash_dotted_name(struct py *py, struct body_walk *walk, const struct
     }
     struct reference reference = {walk->frame, node, walk->hasher};
     kiln_status status = py_protect(py, hash_reference, &reference);
-    if (py_is_transient(status))
+    if (py_is_transient(py, status))
         fail_with(status);
     hasher_add_int(walk->hasher, status);
 }
@@ -111,6 +110,51 @@ static void hash_import(struct py *py, void *data) {
     hash_scope(py, &frame->locals, reference->hasher);
 }
 
+static void hash_names(struct py *py, struct body_walk *walk, const struct py_node *node);
+
+static void hash_target(struct py *py, struct body_walk *walk, const struct py_node *target) {
+    if (target->kind == NODE_NAME)
+        py_scope_set(py, &walk->bound, target->text, py_none());
+    else if (target->kind == NODE_TUPLE || target->kind == NODE_LIST)
+        for (int i = 0; i < target->count; i++)
+            hash_target(py, walk, target->items[i]);
+    else
+        hash_names(py, walk, target);
+}
+
+/* What a block binds is sure only within it. `target` is its loop's, or NULL. */
+static void hash_block(struct py *py, struct body_walk *walk, const struct py_node *block,
+                       const struct py_node *target) {
+    struct py_snapshot outside = py_scope_save(py, &walk->bound);
+    if (target)
+        hash_target(py, walk, target);
+    for (int i = 0; block && i < block->count; i++)
+        hash_names(py, walk, block->items[i]);
+    py_scope_restore(&walk->bound, outside);
+}
+
+static void hash_children(struct py *py, struct body_walk *walk, const struct py_node *node) {
+    if (node->kind == NODE_BLOCK) {
+        hash_block(py, walk, node, NULL);
+    } else if (node->kind == NODE_FOR) {
+        hash_names(py, walk, node->iterable);
+        hash_block(py, walk, node->body, node->target);
+        hash_block(py, walk, node->orelse, NULL);
+    } else if (node->kind == NODE_ASSIGN) {
+        hash_names(py, walk, node->value);
+        for (int i = 0; i < node->count; i++)
+            hash_target(py, walk, node->items[i]);
+    } else if (node->kind == NODE_ANN_ASSIGN && node->value) {
+        hash_names(py, walk, node->annotation);
+        hash_names(py, walk, node->value);
+        hash_target(py, walk, node->target);
+    } else {
+        for (int i = 0; i < py_child_count(node); i++)
+            if (py_child(node, i))
+                hash_names(py, walk, py_child(node, i));
+    }
+}
+
 static void hash_names(struct py *py, struct body_walk *walk, const struct py_node *node) {
     if (is_dotted_name(node)) {
         hash_dotted_name(py, walk, node);
@@ -120,12 +164,10 @@ static void hash_names(struct py *py, struct body_walk *walk, const struct py_no
     if (node->kind == NODE_IMPORT || node->kind == NODE_IMPORT_FROM) {
         kiln_status status =
             py_protect(py, hash_import, &(struct reference){walk->frame, node, walk->hasher});
-        if (py_is_transient(status))
+        if (py_is_transient(py, status))
             fail_with(status);
     }
-    for (int i = 0; i < py_child_count(node); i++)
-        if (py_child(node, i))
-            hash_names(py, walk, py_child(node, i));
+    hash_children(py, walk, node);
     py_ascend(py);
 }
 
@@ -135,6 +177,7 @@ static void hash_function(struct py *py, struct py_value *value, struct hasher *
     hasher_add_string(hasher, function->name);
     if (function->module && function->module->is_builtin && !function->enclosing) {
         hasher_add_string(hasher, function->module->name);
+        hasher_add_int(hasher, node->line); /* lambdas have no name of their own */
         return;
     }
     const struct py_digest *digest = py->at.digest;
@@ -151,7 +194,7 @@ static void hash_function(struct py *py, struct py_value *value, struct hasher *
             py_hash(py, function->defaults[i], hasher);
     }
     for (int i = 0; i < node->count; i++)
-        py_scope_set(py, &walk.parameters, node->items[i]->text, py_none());
+        py_scope_set(py, &walk.bound, node->items[i]->text, py_none());
     py_node_hash(hasher, node->body);
     hash_names(py, &walk, node->body);
     hash_scope(py, &function->attributes, hasher);
@@ -177,8 +220,18 @@ static void hash_module(struct py *py, struct py_module *module, struct hasher *
         return;
     }
     struct body_walk walk = {.frame = py_module_frame(py, module), .hasher = hasher};
+    const struct py_plan *plan = py_plan_of(py, module);
     py_node_hash(hasher, tree);
-    hash_names(py, &walk, tree);
+    for (int i = 0; i < plan->globals.count; i++)
+        hash_dotted_name(
+            py, &walk, &(struct py_node){.kind = NODE_NAME, .text = plan->globals.items[i]->name});
+    /* Looking for a name that nothing binds runs every `import *`. */
+    hash_dotted_name(py, &walk, &(struct py_node){.kind = NODE_NAME, .text = "?"});
+    for (int i = 0; i < plan->star_units.count; i++) {
+        const struct py_unit *unit = plan->star_units.items[i];
+        for (int j = 0; j < unit->stars.count; j++)
+            py_hash(py, &unit->stars.items[j]->value, hasher);
+    }
 }
 
 static void hash_class(struct py *py, const struct py_class *type, struct hasher *hasher) {

@@ -1,11 +1,10 @@
 /* Errors: their messages, Python's exceptions, and suggestions for misspelt names. */
 #include "codegen/python/module.h"
 
-#include <ctype.h>
-
 enum {
     CALLERS_SHOWN = 12,
-    LONGEST_SUGGESTION = 64
+    LONGEST_SUGGESTION = 64,
+    EDIT_COST = 2 * LONGEST_SUGGESTION /* a change of case costs 1, and only breaks ties */
 };
 
 static bool is_users(const struct py_frame *frame) {
@@ -62,7 +61,8 @@ void py_raise(struct py *py, const char *type, const char *format, ...) {
     va_start(arguments, format);
     error_set_list(KILN_ERROR_COMPILE, format, arguments);
     va_end(arguments);
-    py->raised = (struct py_raised){type, arena_string(py->arena, error_message()), NULL};
+    py->raised =
+        (struct py_raised){.type = type, .message = arena_string(py->arena, error_message())};
     fail_here(py, KILN_ERROR_COMPILE, py->raised.message);
 }
 
@@ -75,7 +75,7 @@ void py_throw(struct py *py, struct py_value *exception) {
     const char *type = py_type_name(exception);
     const char *detail = py_to_string(py, exception);
     const char *message = *detail ? arena_format(py->arena, "%s: %s", type, detail) : type;
-    py->raised = (struct py_raised){type, message, exception};
+    py->raised = (struct py_raised){.type = type, .message = message, .value = exception};
     fail_here(py, KILN_ERROR_COMPILE, message);
 }
 
@@ -99,6 +99,12 @@ bool py_exception_is(struct py *py, struct py_value *exception, const char *type
     return py_isinstance(py, exception, py_builtin(py, type));
 }
 
+void py_fail_size(struct py *py, const char *what, int limit) {
+    error_set(KILN_ERROR_LIMIT, "past the limit on %s (%d)", what, limit);
+    py->raised = (struct py_raised){.is_certain = true};
+    fail_here(py, KILN_ERROR_LIMIT, error_message());
+}
+
 void py_fail_unknown(struct py *py, const struct py_value *unknown) {
     py_fail(py, KILN_ERROR_COMPILE,
             "the value of '%s' cannot be known without Python (%s); supply a value for '%s', or "
@@ -109,23 +115,24 @@ void py_fail_unknown(struct py *py, const struct py_value *unknown) {
 static int substitution_cost(char a, char b) {
     if (a == b)
         return 0;
-    return isalpha((unsigned char)a) && (a ^ b) == ('a' ^ 'A') ? 1 : 4;
+    int lower = a | ('a' ^ 'A');
+    return lower >= 'a' && lower <= 'z' && (a ^ b) == ('a' ^ 'A') ? 1 : EDIT_COST;
 }
 
-/* Edit distance in quarters: a change of case costs 1, and any other edit, or a swap, costs 4. */
+/* Swapping two neighbours counts as one edit. */
 static int edit_distance(const char *a, int a_length, const char *b, int b_length) {
     int rows[3][LONGEST_SUGGESTION + 1];
     for (int j = 0; j <= b_length; j++)
-        rows[0][j] = 4 * j;
+        rows[0][j] = EDIT_COST * j;
     for (int i = 1; i <= a_length; i++) {
         int *row = rows[i % 3];
         const int *previous = rows[(i + 2) % 3];
-        row[0] = 4 * i;
+        row[0] = EDIT_COST * i;
         for (int j = 1; j <= b_length; j++) {
-            int best = MIN(previous[j], row[j - 1]) + 4;
+            int best = MIN(previous[j], row[j - 1]) + EDIT_COST;
             best = MIN(best, previous[j - 1] + substitution_cost(a[i - 1], b[j - 1]));
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                best = MIN(best, rows[(i + 1) % 3][j - 2] + 4);
+                best = MIN(best, rows[(i + 1) % 3][j - 2] + EDIT_COST);
             row[j] = best;
         }
     }
@@ -138,8 +145,8 @@ void py_suggest(struct py_suggestion *suggestion, const char *candidate) {
     if (wanted_length > LONGEST_SUGGESTION || length > LONGEST_SUGGESTION)
         return;
     int distance = edit_distance(suggestion->wanted, (int)wanted_length, candidate, (int)length);
-    int allowed = MAX(3, 4 * (int)(MAX(wanted_length, length) / 3));
-    if (distance == 0 || distance > allowed)
+    int allowed_edits = (int)(MAX(wanted_length, length) / 3);
+    if (distance == 0 || distance / EDIT_COST > allowed_edits)
         return;
     if (!suggestion->best || distance < suggestion->distance) {
         suggestion->best = candidate;

@@ -174,7 +174,7 @@ static int read_count(struct py *py, const char **text) {
     for (; is_digit(**text); ++*text) {
         count = 10 * count + (**text - '0');
         if (count > WIDEST_FIELD)
-            py_fail(py, KILN_ERROR_LIMIT, "past the limit on a format's width (%d)", WIDEST_FIELD);
+            py_fail_size(py, "a format's width", WIDEST_FIELD);
     }
     return count;
 }

@@ -337,7 +337,7 @@ static struct py_value *import_name(struct py_frame *frame, struct py_value *mod
     struct fetch fetch = {module, name, NULL};
     bool stands_alone = frame->kind == PY_FRAME_TOP_LEVEL && frame->module->running->alias;
     kiln_status status = py_protect(py, fetch_member, &fetch);
-    if (status != KILN_OK && (stands_alone || py->raised.type || py_is_transient(status)))
+    if (status != KILN_OK && (stands_alone || py->raised.type || py_is_transient(py, status)))
         fail_with(status);
     if (status != KILN_OK)
         return py_unknown(

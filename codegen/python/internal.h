@@ -12,6 +12,7 @@
 struct py_raised {
     const char *type, *message;
     struct py_value *value;
+    bool is_certain; /* a limit that the same code would pass in any run */
 };
 
 /* What a failure must put back. */
@@ -78,13 +79,15 @@ void py_save_for_undo(struct py *py, void *object, size_t size);
 /* Call before changing a list, an iterator, a dict or a set. */
 void py_touch(struct py *py, struct py_value *value);
 /* Whether a failure belongs to this run, and says nothing about the code that met it. */
-bool py_is_transient(kiln_status status);
+bool py_is_transient(const struct py *py, kiln_status status);
 
 /* exception.c */
 _Noreturn void py_throw(struct py *py, struct py_value *exception);
 /* Runs `body`, and returns the Python exception that it raised, or NULL. Other failures go on. */
 struct py_value *py_catch(struct py *py, void (*body)(struct py *py, void *data), void *data);
 bool py_exception_is(struct py *py, struct py_value *exception, const char *type);
+/* Fails for a value that is too large, whatever the run's budgets. */
+_Noreturn void py_fail_size(struct py *py, const char *what, int limit);
 _Noreturn void py_fail_unknown(struct py *py, const struct py_value *unknown);
 /* Appends the chain of calls from `frame` outwards, each line starting with `verb`. */
 void py_describe_callers(struct text *out, const struct py_frame *frame, const char *verb);

@@ -42,6 +42,11 @@ static struct py_value *find_module(struct py *py, struct py_value **args) {
     return py_find_module(py, calling_module(py), py_as_string(py, args[0]));
 }
 
+static struct py_value *caller_module(struct py *py, struct py_value **args) {
+    (void)args;
+    return calling_module(py) ? &calling_module(py)->value : NULL;
+}
+
 static struct py_value *environment(struct py *py, struct py_value **args) {
     (void)args;
     return py->environment;
@@ -63,6 +68,7 @@ static struct py_value *make_method(struct py *py, struct py_value **args) {
 }
 
 static const struct py_native interpreter_functions[] = {
+    {"calling_module", "", caller_module, NULL},
     {"environment", "", environment, NULL},
     {"find_module", "name", find_module, NULL},
     {"is_unknown", "value", is_unknown, NULL},

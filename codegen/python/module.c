@@ -34,7 +34,7 @@ static void parse_and_plan(struct py *py, void *data) {
     module->plan = plan;
 }
 
-static struct py_plan *plan_of(struct py *py, struct py_module *module) {
+struct py_plan *py_plan_of(struct py *py, struct py_module *module) {
     if (!module->plan)
         py_lasting(py, parse_and_plan, module);
     return module->plan;
@@ -50,7 +50,7 @@ bool py_module_is_builtin(const struct py_module *module) {
 
 const struct py_node *py_module_tree(struct py *py, struct py_module *module) {
     if (!module->tree)
-        plan_of(py, module);
+        py_plan_of(py, module);
     return module->tree;
 }
 
@@ -112,12 +112,15 @@ static void start_unit(struct py *py, struct py_module *module, struct py_unit *
     module->running = unit;
     unit->state = PY_UNIT_RUNNING;
     unit->stars.count = 0;
+    int64_t steps = py->steps;
     kiln_status status = py_protect(py, execute_lasting, &(struct unit_run){module, unit});
     module->running = outer;
     unit->state = status == KILN_OK ? PY_UNIT_DONE : PY_UNIT_PENDING;
     if (status == KILN_OK)
         return;
-    if (py_is_transient(status)) {
+    /* A unit that took most of a whole budget is not given another. */
+    bool is_endless = status == KILN_ERROR_LIMIT && steps - py->steps > PY_MAX_STEPS / 2;
+    if (py_is_transient(py, status) && !is_endless) {
         if (unit->changed.count)
             forget_units(module->plan);
         fail_with(status);
@@ -160,8 +163,9 @@ static void check_unit(struct py *py, const struct py_unit *unit) {
     struct text message = {.arena = py->arena};
     text_add(&message, unit->message);
     py_describe_callers(&message, py->at.frame, "needed at");
-    py->raised =
-        (struct py_raised){unit->import_failed ? "ImportError" : NULL, unit->message, NULL};
+    py->raised = (struct py_raised){.type = unit->import_failed ? "ImportError" : NULL,
+                                    .message = unit->message,
+                                    .is_certain = true};
     fail(unit->status, "%s", text_string(&message));
 }
 
@@ -303,7 +307,7 @@ static bool is_being_searched(const struct py *py, const struct py_module *modul
 
 static struct py_value *resolve(struct py *py, struct py_module *module, const char *name,
                                 int position) {
-    const struct py_plan *plan = plan_of(py, module);
+    const struct py_plan *plan = py_plan_of(py, module);
     struct py_global *global = map_get_string(&plan->by_name, name);
     bool is_final = global && position == INT_MAX && !module->running;
     if (is_final && global->final)
@@ -408,7 +412,7 @@ struct py_value *py_visible_global(struct py *py, struct py_module *module, cons
 
 void py_set_global(struct py *py, struct py_module *module, const char *name,
                    struct py_value *value) {
-    const struct py_global *global = map_get_string(&plan_of(py, module)->by_name, name);
+    const struct py_global *global = map_get_string(&py_plan_of(py, module)->by_name, name);
     struct py_unit *unit = module->running;
     bool was_planned = unit && previous_binder(module->plan, global, unit->position + 1) == unit;
     py_scope_change(py, was_planned ? &unit->frame->locals : &module->assigned, name, value);
@@ -440,7 +444,7 @@ void py_note_definition(struct py_frame *frame, const struct py_node *def, struc
 
 struct py_value *py_definition(struct py *py, struct py_module *module, const struct py_node *def) {
     struct py_unit *unit =
-        map_get(&plan_of(py, module)->unit_of_def, &def, sizeof(const struct py_node *));
+        map_get(&py_plan_of(py, module)->unit_of_def, &def, sizeof(const struct py_node *));
     if (!unit)
         return NULL;
     run_unit(py, module, unit);
@@ -451,7 +455,7 @@ struct py_value *py_definition(struct py *py, struct py_module *module, const st
 }
 
 void py_suggest_globals(struct py *py, struct py_suggestion *suggestion, struct py_module *module) {
-    const struct py_plan *plan = plan_of(py, module);
+    const struct py_plan *plan = py_plan_of(py, module);
     for (int i = 0; i < module->definitions.count; i++) {
         py_suggest_natives(suggestion, module->definitions.items[i]->functions);
         py_suggest_words(py, suggestion, module->definitions.items[i]->members);

@@ -90,6 +90,7 @@ void py_plan_tree(struct py *py, struct py_plan *plan, const struct py_node *tre
 
 /* module.c */
 struct py_module *py_new_module(struct py *py, const char *name);
+struct py_plan *py_plan_of(struct py *py, struct py_module *module);
 /* A global as the module's own code sees it now; or NULL. */
 struct py_value *py_visible_global(struct py *py, struct py_module *module, const char *name);
 void py_set_global(struct py *py, struct py_module *module, const char *name,

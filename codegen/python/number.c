@@ -8,7 +8,7 @@ enum {
 };
 
 _Noreturn static void overflow(struct py *py) {
-    py_fail(py, KILN_ERROR_LIMIT, "past the limit on the size of an int (%d bits)", INTEGER_BITS);
+    py_fail_size(py, "the bits of an int", INTEGER_BITS);
 }
 
 static py_integer add(struct py *py, py_integer a, py_integer b) {

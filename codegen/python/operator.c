@@ -82,8 +82,7 @@ static struct py_value *join(struct py *py, const struct py_value *a, int64_t ti
     size_t tail = !b ? 0 : is_text(b) ? b->length : (size_t)b->count * sizeof(struct py_value *);
     times = size == 0 ? 0 : MAX(times, 0);
     if (size && (uint64_t)times > PY_MAX_MEMORY / size)
-        py_fail(py, KILN_ERROR_LIMIT, "past the limit on the evaluator's memory (%d MiB)",
-                PY_MAX_MEMORY >> 20);
+        py_fail_size(py, "the evaluator's memory, in MiB", PY_MAX_MEMORY >> 20);
     size_t total = size * (size_t)times + tail;
     py_charge(py, (int64_t)(total / 64));
     char *bytes = arena_alloc(py->arena, total + 1, 1);

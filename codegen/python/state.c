@@ -178,9 +178,10 @@ void py_lasting(struct py *py, void (*body)(struct py *py, void *data), void *da
         fail_with(status);
 }
 
-bool py_is_transient(kiln_status status) {
-    return status == KILN_ERROR_MEMORY || status == KILN_ERROR_LIMIT || status == KILN_ERROR_IO ||
-           status == KILN_ERROR_INTERNAL;
+bool py_is_transient(const struct py *py, kiln_status status) {
+    if (status == KILN_ERROR_LIMIT)
+        return !py->raised.is_certain;
+    return status == KILN_ERROR_MEMORY || status == KILN_ERROR_IO || status == KILN_ERROR_INTERNAL;
 }
 
 void py_charge(struct py *py, int64_t steps) {

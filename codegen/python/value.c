@@ -29,7 +29,16 @@ struct py_value *py_bool(bool truth) {
     return &bools[truth];
 }
 
+/* clang-format off */
+#define INT(n) {.kind = PY_INT, .integer = (n)}
+#define INTS_4(n) INT(n), INT((n) + 1), INT((n) + 2), INT((n) + 3)
+#define INTS_16(n) INTS_4(n), INTS_4((n) + 4), INTS_4((n) + 8), INTS_4((n) + 12)
+/* clang-format on */
+
 struct py_value *py_int(struct py *py, py_integer integer) {
+    static struct py_value small[] = {INTS_16(0), INTS_16(16), INTS_16(32), INTS_16(48), INT(64)};
+    if (integer >= 0 && integer < COUNT_OF(small))
+        return &small[integer];
     struct py_value *value = py_new(py, PY_INT);
     value->integer = integer;
     return value;

@@ -1,4 +1,7 @@
-"""What the files here share. Each holds in Python itself too: `python3 test/python/checks.py`."""
+"""What the cases here share.
+
+They hold in Python itself too: with `packaging` installed, run `python3 test/python/checks.py`.
+"""
 
 
 def same(actual, expected):

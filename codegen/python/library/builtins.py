@@ -114,6 +114,24 @@ def print(*values, **options):
     pass
 
 
+class globals:
+    """A view that can be read by name, but not listed or changed."""
+
+    def __init__(self):
+        self.module = _interpreter.calling_module()
+
+    def __contains__(self, name):
+        return hasattr(self.module, name)
+
+    def __getitem__(self, name):
+        if name not in self:
+            raise KeyError(name)
+        return getattr(self.module, name)
+
+    def get(self, name, default=None):
+        return getattr(self.module, name, default)
+
+
 def vars(object):
     return object.__dict__
 

@@ -1,5 +1,5 @@
-"""The evaluator loads no libraries, so code that probes for one is told that it is not there."""
+"""The evaluator loads no libraries, and says so as a machine without them would."""
 
 
-def CDLL(name, *arguments, **options):
-    raise OSError(f"{name}: Kiln's evaluator cannot load a library")
+def CDLL(name, *args, **options):
+    raise OSError(f"{name}: the evaluator cannot load libraries")
