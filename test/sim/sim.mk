@@ -1,0 +1,12 @@
+# The simulator: a stand-in for NVIDIA's driver. See docs/simulator.md.
+
+SIM_OBJECTS := $(call objects,test/sim)
+
+# It is the inner loop of every GPU test, so it is optimised whatever the build. It changes the
+# rounding mode, and must round each operation on its own.
+$(SIM_OBJECTS): override CFLAGS += -O2 -ftree-vectorize -fno-math-errno -ffp-contract=off
+
+# It stays loaded, as its handles and its fork handlers outlive a dlclose.
+$(BUILD)/sim/libcuda.so.1: $(SIM_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete,-z,defs $^ -lm -ldl -o $@
