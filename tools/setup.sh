@@ -10,7 +10,7 @@ set -euo pipefail
 
 LLVM_VERSIONS=(22 21 20 19)
 NVIDIA_WHEELS=(nvidia-nvvm==13.0.88 nvidia-nvjitlink==13.0.88 nvidia-cuda-nvrtc==13.0.88
-    nvidia-cuda-runtime==13.0.96)
+    nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85)
 PYTHON_LINTERS=(ruff==0.12.0 mypy==1.16.1)
 
 # group, package, and the test that finds it
