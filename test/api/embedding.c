@@ -1,0 +1,313 @@
+/* Kiln as a guest: in a host that forks, has its own LLVM or locale, a small stack, or is ending.
+ */
+#include "test/support/host.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <locale.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char scale_source[] = "@triton.jit\n"
+                                   "def scale(out, FACTOR: tl.constexpr):\n"
+                                   "    tl.store(out + tl.program_id(0), FACTOR * 0.25)\n";
+
+/* Each factor needs a compile of its own. */
+static void compile_and_run(struct host *host, const char *factor, float expected) {
+    char config[64];
+    snprintf(config, sizeof config, "FACTOR=%s", factor);
+    kiln_kernel *kernel = host_kernel(host_module(host, scale_source), "scale", "64", config);
+    kiln_arg out = host_buffer(host, KILN_F32, 64, NULL);
+    assert_ok(kiln_launch(kernel, NULL, &out, 1));
+    assert_true(host_read_float(host, out, 63) == expected);
+}
+
+static void a_child_can_compile_after_a_fork(void **state) {
+#ifdef __SANITIZE_THREAD__
+    SKIP_UNLESS(false, "ThreadSanitizer cannot start threads after a fork");
+#endif
+    struct host *host = host_of(state);
+    compile_and_run(host, "4", 1);
+    pid_t child = fork();
+    if (child == 0) {
+        setenv("CMOCKA_TEST_ABORT", "1", 1);
+        alarm(60);
+        compile_and_run(host, "4", 1);
+        compile_and_run(host, "8", 2);
+        host_restart(host);
+        compile_and_run(host, "12", 3);
+        _exit(0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    compile_and_run(host, "16", 4);
+}
+
+static void *run_tuned(void *data) {
+    struct host *host = data;
+    kiln_kernel_options options = {
+        .size = sizeof options,
+        .configs = (kiln_config[]){{.text = "FACTOR=8, num_warps=1"}, {.text = "FACTOR=8"}},
+        .config_count = 2,
+        .grid = "1",
+    };
+    kiln_module_options source = {
+        .size = sizeof source,
+        .path = host_write_file(host, "small.py",
+                                "import triton, triton.language as tl\n"
+                                "@triton.jit\n"
+                                "def scale(out, FACTOR: tl.constexpr):\n"
+                                "    tl.store(out, tl.sqrt(FACTOR * 0.5))\n")};
+    kiln_runtime *runtime = NULL;
+    kiln_module *module;
+    kiln_kernel *kernel;
+    void *out = NULL;
+    float result = 0;
+    if (kiln_runtime_create(&host->options, &runtime) == KILN_OK &&
+        kiln_module_create(runtime, &source, &module) == KILN_OK &&
+        kiln_kernel_register(module, "scale", &options, &kernel) == KILN_OK &&
+        kiln_allocate(runtime, sizeof result, &out) == KILN_OK &&
+        kiln_launch(kernel, NULL, ARGS(kiln_buffer(out, KILN_F32, 1))) == KILN_OK)
+        kiln_copy(runtime, NULL, &result, out, sizeof result);
+    char *problem = result > 1.99F && result < 2.01F ? NULL : strdup(kiln_last_error());
+    kiln_free(runtime, out);
+    kiln_runtime_destroy(runtime);
+    return problem;
+}
+
+static void a_stack_of_64_kib_is_enough(void **state) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    SKIP_UNLESS(false, "a sanitizer needs a larger stack itself");
+#endif
+    struct host *host = host_of(state);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 64 << 10);
+    pthread_t thread;
+    void *problem;
+    assert_int_equal(pthread_create(&thread, &attributes, run_tuned, host), 0);
+    pthread_join(thread, &problem);
+    pthread_attr_destroy(&attributes);
+    if (problem)
+        fail_msg("%s", (const char *)problem);
+}
+
+/* The rest each need a process of their own. */
+
+static struct host *child_host(kiln_device_kind device) {
+    void *state;
+    host_on_cpu(&state);
+    struct host *host = state;
+    host->options.device = device;
+    host_restart(host);
+    return host;
+}
+
+static int finish(struct host *host) {
+    return host_tear_down(&(void *){host});
+}
+
+static void use_own_llvm(const char *path) {
+    void *llvm = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    assert_non_null(llvm);
+    void *(*create)(void) = dlsym(RTLD_DEFAULT, "LLVMContextCreate");
+    void (*dispose)(void *) = dlsym(RTLD_DEFAULT, "LLVMContextDispose");
+    assert_ptr_equal(create, dlsym(llvm, "LLVMContextCreate"));
+    dispose(create());
+}
+
+static int with_llvm_first(const char *path) {
+    use_own_llvm(path);
+    struct host *host = child_host(KILN_DEVICE_CPU);
+    compile_and_run(host, "4", 1);
+    return finish(host);
+}
+
+static int with_llvm_second(const char *path) {
+    struct host *host = child_host(KILN_DEVICE_CPU);
+    compile_and_run(host, "4", 1);
+    void *compiler = dlopen("libkiln-llvm.so", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    assert_non_null(compiler);
+    assert_null(dlsym(compiler, "LLVMContextCreate"));
+    use_own_llvm(path);
+    compile_and_run(host, "8", 2);
+    return finish(host);
+}
+
+static void a_hosts_own_llvm_meets_no_clash(void **state) {
+    (void)state;
+    glob_t found;
+    SKIP_UNLESS(glob("/usr/lib/*/libLLVM*.so*", 0, NULL, &found) == 0, "there is no shared LLVM");
+    assert_int_equal(host_run_self("llvm-first", found.gl_pathv[0], NULL), 0);
+    assert_int_equal(host_run_self("llvm-second", found.gl_pathv[found.gl_pathc - 1], NULL), 0);
+    globfree(&found);
+}
+
+static int with_decimal_comma(const char *device) {
+    assert_non_null(setlocale(LC_NUMERIC, "comma"));
+    assert_string_equal(localeconv()->decimal_point, ",");
+    struct host *host = child_host(strcmp(device, "cpu") == 0 ? KILN_DEVICE_CPU : KILN_DEVICE_CUDA);
+    compile_and_run(host, "1.5", 0.375F);
+    compile_and_run(host, "float('1.25')", 0.3125F);
+    assert_string_equal(localeconv()->decimal_point, ",");
+    return finish(host);
+}
+
+/* Few machines have such a locale installed, so the test makes one. */
+static bool make_comma_locale(struct host *host) {
+    char source[512], output[320];
+    snprintf(output, sizeof output, "%s/comma", host->folder);
+    snprintf(source, sizeof source, "%s",
+             host_write_file(host, "comma.def",
+                             "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \"\"\n"
+                             "grouping -1\nEND LC_NUMERIC\n"));
+    const char *map = host_write_file(host, "comma.map",
+                                      "<code_set_name> ANSI_X3.4-1968\n<escape_char> /\nCHARMAP\n"
+                                      "<U0000>..<U007F> /x00\nEND CHARMAP\n");
+    const char *arguments[] = {"localedef", "--quiet", "-c", "-i", source, "-f", map, output, NULL};
+    pid_t child;
+    if (posix_spawnp(&child, "localedef", NULL, NULL, (char *const *)arguments, environ) != 0)
+        return false;
+    waitpid(child, NULL, 0);
+    snprintf(output, sizeof output, "%s/comma/LC_NUMERIC", host->folder);
+    return access(output, R_OK) == 0;
+}
+
+static void a_decimal_comma_changes_nothing(void **state) {
+    struct host *host = host_of(state);
+    SKIP_UNLESS(make_comma_locale(host), "localedef cannot make a locale here");
+    char path[320];
+    snprintf(path, sizeof path, "LOCPATH=%s", host->folder);
+    assert_int_equal(host_run_self("comma",
+                                   host->options.device == KILN_DEVICE_CPU ? "cpu" : "cuda",
+                                   (const char *[]){path, NULL}),
+                     0);
+}
+
+static struct host *late_host;
+
+static void destroy_late(void) {
+    finish(late_host);
+}
+
+/* Registered before the driver is opened, the handler runs after the driver's own. */
+static int ending_before_destroy(const char *unused) {
+    (void)unused;
+    atexit(destroy_late);
+    late_host = child_host(KILN_DEVICE_CUDA);
+    compile_and_run(late_host, "4", 1);
+    return 0;
+}
+
+static void a_late_destroy_is_quiet(void **state) {
+    struct host *host = host_of(state);
+    assert_int_equal(host_run_self("late", "", NULL), 0);
+
+    /* Whichever call first finds the driver gone, nothing is used after it is freed. */
+    const struct sim_control *sim = host_simulator();
+    for (uint64_t nth = 1; sim && nth <= 8; nth++) {
+        kiln_runtime *runtime;
+        kiln_module *module;
+        const kiln_binary *binary;
+        assert_ok(kiln_runtime_create(&host->options, &runtime));
+        assert_ok(kiln_module_load(runtime, "test/kernels/arguments.py", &module));
+        assert_ok(kiln_kernel_compile(host_kernel(module, "guarded", "1", NULL),
+                                      ARGS(kiln_buffer(NULL, KILN_I64, 1), kiln_int(5)), NULL,
+                                      &binary));
+        sim->fail_call(NULL, nth, 4);
+        kiln_runtime_destroy(runtime);
+        assert_false(sim->fail_call(NULL, 0, 0));
+    }
+}
+
+static int reporting_the_device(const char *unused) {
+    (void)unused;
+    kiln_runtime *runtime;
+    if (kiln_runtime_create(NULL, &runtime) != KILN_OK)
+        return 0;
+    const kiln_runtime_info *info = kiln_runtime_describe(runtime);
+    int result = (int)(10 * info->ordinal + info->device);
+    kiln_runtime_destroy(runtime);
+    return result;
+}
+
+static int default_device_with(const char *variable) {
+    return host_run_self("device", "", (const char *[]){variable, "KILN_DEVICE=", NULL});
+}
+
+static void the_default_is_the_gpu_if_there_is_one(void **state) {
+    host_of(state);
+    assert_int_equal(default_device_with("KILN_DEVICE="), KILN_DEVICE_CUDA);
+    assert_int_equal(default_device_with("KILN_DEVICE=cpu"), KILN_DEVICE_CPU);
+    assert_int_equal(default_device_with("KILN_DEVICE=tpu"), 0);
+    assert_int_equal(default_device_with("KILN_DEVICE=cuda:99"), 0);
+    if (host_simulator()) {
+        assert_int_equal(default_device_with("KILN_DEVICE=cuda:1"), 10 + KILN_DEVICE_CUDA);
+        assert_int_equal(default_device_with("KILN_SIM_DEVICES=0"), KILN_DEVICE_CPU);
+    } else {
+        assert_int_equal(default_device_with("CUDA_VISIBLE_DEVICES="), KILN_DEVICE_CPU);
+    }
+}
+
+/* A real driver has two assemblers, and both must work. */
+static int with_assembler(const char *unused) {
+    (void)unused;
+    struct host *host = child_host(KILN_DEVICE_CUDA);
+    compile_and_run(host, "4", 1);
+    return finish(host);
+}
+
+static void the_driver_can_assemble(void **state) {
+    host_of(state);
+    assert_int_equal(host_run_self("assemble", "", (const char *[]){"KILN_ASSEMBLER=driver", NULL}),
+                     0);
+}
+
+static void note_component(void *user, const kiln_component *component) {
+    assert_true(*component->purpose && *component->detail && *component->cure);
+    if (strcmp(component->name, "compiler") == 0)
+        *(int *)user += component->found && strstr(component->detail, "LLVM");
+    if (strcmp(component->name, "libdevice") == 0)
+        *(int *)user += !component->found && strstr(component->detail, "KILN_LIBDEVICE");
+}
+
+static void the_survey_says_what_is_missing(void **state) {
+    (void)state;
+    int as_expected = 0;
+    setenv("KILN_LIBDEVICE", "/nowhere/libdevice.10.bc", 1);
+    assert_ok(kiln_survey(note_component, &as_expected));
+    unsetenv("KILN_LIBDEVICE");
+    assert_int_equal(as_expected, 2);
+}
+
+static const struct {
+    const char *mode;
+    int (*run)(const char *argument);
+} children[] = {
+    {"llvm-first", with_llvm_first},  {"llvm-second", with_llvm_second},
+    {"comma", with_decimal_comma},    {"late", ending_before_destroy},
+    {"device", reporting_the_device}, {"assemble", with_assembler},
+};
+
+int main(int count, char **arguments) {
+    for (uint32_t i = 0; count == 3 && i < LENGTH(children); i++)
+        if (strcmp(arguments[1], children[i].mode) == 0)
+            return children[i].run(arguments[2]);
+    const struct CMUnitTest tests[] = {
+        ON_CPU(a_child_can_compile_after_a_fork),
+        ON_BOTH(a_stack_of_64_kib_is_enough),
+        cmocka_unit_test(a_hosts_own_llvm_meets_no_clash),
+        ON_BOTH(a_decimal_comma_changes_nothing),
+        ON_GPU(a_late_destroy_is_quiet),
+        ON_GPU(the_default_is_the_gpu_if_there_is_one),
+        ON_GPU(the_driver_can_assemble),
+        cmocka_unit_test(the_survey_says_what_is_missing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
