@@ -44,6 +44,9 @@ void py_lasting(struct py *py, void (*body)(struct py *py, void *data), void *da
 bool py_is_lasting(const struct py *py);
 /* Charges work that a native does in a loop to the step budget. */
 void py_charge(struct py *py, int64_t steps);
+/* Around each level of a recursion over values, which may be deep or cyclic. Charges one step. */
+void py_descend(struct py *py);
+void py_ascend(struct py *py);
 
 /* What the host supplies, before anything is evaluated, in a run with no scratch arena. */
 

@@ -71,8 +71,6 @@ static inline bool same_name(const char *a, const char *b) {
 }
 
 /* state.c */
-void py_descend(struct py *py); /* one step, and one level of nesting */
-void py_ascend(struct py *py);
 /* Whether an object must be saved, and its arrays copied, before it is changed. */
 bool py_is_older(const struct py *py, uint64_t epoch);
 void py_save_for_undo(struct py *py, void *object, size_t size);

@@ -2,7 +2,6 @@
 #include "codegen/triton/compiler.h"
 
 #include <limits.h>
-#include <string.h>
 
 /* A run-time value that is known all the same has nearly always been through a plain variable. */
 static bool is_made_of_constants(const struct ir_value *value, int depth) {
@@ -16,7 +15,7 @@ static bool is_made_of_constants(const struct ir_value *value, int depth) {
 
 struct py_value *tl_constant(struct tl_compiler *c, struct py_value *value, const char *what) {
     value = py_unwrap(c->py, value);
-    if (!tl_is_run_time(value))
+    if (!tl_is_run_time(c->py, value))
         return value;
     const struct tl_tensor *x = tl_as_tensor(value);
     const char *advice = "";
@@ -42,13 +41,21 @@ bool tl_flag_argument(struct tl_compiler *c, struct py_value *value, const char 
     return value && py_truth(c->py, tl_constant(c, value, what));
 }
 
+/* In either case: Triton takes "IEEE" as well as "ieee". */
+static bool is_spelt(const char *text, const char *name) {
+    for (; *name; text++, name++)
+        if (*text != *name && (*text < 'A' || *text > 'Z' || *text - 'A' + 'a' != *name))
+            return false;
+    return *text == '\0';
+}
+
 int tl_choice_argument(struct tl_compiler *c, struct py_value *value, const char *what,
                        const char *const *names) {
     if (!tl_flag_argument(c, value, what))
         return 0;
     value = py_unwrap(c->py, value);
     for (int i = 0; names[i] && value->kind == PY_STR; i++)
-        if (strcmp(value->string, names[i]) == 0)
+        if (is_spelt(value->string, names[i]))
             return i;
     struct text list = {.arena = py_arena(c->py)};
     for (int i = 0; names[i]; i++)

@@ -127,8 +127,9 @@ void tl_make_descriptor(struct tl_compiler *c, struct tl_box *box) {
 }
 
 static bool is_one(const struct ir_value *value) {
-    const struct ir_op *cast = ir_defined_by(value, IR_CAST);
-    return cast ? is_one(cast->operands[0]) : ir_is_constant(value, 1);
+    while (ir_defined_by(value, IR_CAST))
+        value = value->op->operands[0];
+    return ir_is_constant(value, 1);
 }
 
 static struct py_value *make_tensor_descriptor(struct py *py, struct py_value **args) {

@@ -73,13 +73,13 @@ void tl_exec_while(struct py_frame *frame, const struct py_node *node);
 typedef VECTOR(struct ir_value *) tl_parts;
 
 /* Whether there is a run-time value anywhere in it. */
-bool tl_is_run_time(const struct py_value *value);
+bool tl_is_run_time(struct py *py, struct py_value *value);
 /* Turns each number in it into a scalar of the number's own type. */
 struct py_value *tl_materialise(struct tl_compiler *c, struct py_value *value);
 /* Whether the two differ only in their IR values. */
 bool tl_same_structure(struct py *py, struct py_value *a, struct py_value *b);
 /* Appends its IR values; and makes a like value from others. */
-void tl_take_apart(struct py *py, const struct py_value *value, tl_parts *parts);
+void tl_take_apart(struct py *py, struct py_value *value, tl_parts *parts);
 struct py_value *tl_put_together(struct py *py, struct py_value *model, tl_parts parts);
 /* For messages: the type of a run-time value, or "the constant 4". */
 const char *tl_describe(struct py *py, struct py_value *value);
@@ -184,8 +184,6 @@ struct py_value *tl_subscript(struct tl_compiler *c, struct tl_tensor x, struct 
 
 /* Does nothing unless the signature asks for debugging. `message` is not copied. */
 void tl_assert(struct tl_compiler *c, struct ir_value *condition, const char *message);
-
-struct ir_value *tl_without_hints(struct ir_value *value);
 
 /* maths.c */
 

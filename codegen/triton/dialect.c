@@ -73,9 +73,9 @@ struct py_value *tl_call_named(struct tl_compiler *c, const char *name, struct p
     return py_call_with(c->py, py_getattr(c->py, c->language, name), args, count);
 }
 
-static bool has_run_time_argument(const struct py_args *args) {
+static bool has_run_time_argument(struct py *py, const struct py_args *args) {
     for (int i = 0; i < args->count + args->keyword_count; i++)
-        if (tl_is_run_time(args->values[i]))
+        if (tl_is_run_time(py, args->values[i]))
             return true;
     return false;
 }
@@ -94,7 +94,7 @@ static const char *stand_in(struct py *py, const struct py_node *name, struct py
     };
     for (int i = 0; i < COUNT_OF(rows) && name->kind == NODE_NAME; i++)
         if (strcmp(name->text, rows[i].builtin) == 0 && callee == py_builtin(py, name->text) &&
-            (rows[i].even_for_constants || has_run_time_argument(args)))
+            (rows[i].even_for_constants || has_run_time_argument(py, args)))
             return rows[i].function;
     return NULL;
 }
@@ -108,7 +108,7 @@ static struct py_value *eval_call(struct py_frame *frame, const struct py_node *
     if (function)
         callee = py_getattr(py, tl_compiler(py)->language, function);
     if (callee->kind == PY_FUNCTION && !py_module_is_builtin(callee->function->module) &&
-        has_run_time_argument(&args))
+        has_run_time_argument(py, &args))
         TL_FAIL(frame, "'%s' is given a run-time value, so it must be decorated with @triton.jit",
                 callee->function->name);
     return tl_plain(py, py_call(py, callee, &args));
@@ -173,13 +173,24 @@ static void check_target(struct py_frame *frame, const struct py_node *target) {
         check_target(frame, target->items[i]);
 }
 
+/* As in Triton, unpacking ignores what is left over. */
+static struct py_value *without_spare_items(struct py *py, const struct py_node *target,
+                                            struct py_value *value) {
+    if (target->kind == NODE_NAME || !py_is_sequence(value) || value->count <= target->count)
+        return value;
+    for (int i = 0; i < target->count; i++)
+        if (target->items[i]->kind == NODE_STARRED)
+            return value;
+    return py_tuple(py, value->items, target->count);
+}
+
 /* A number that is given to a plain name stops being a constant. */
 static struct py_value *assign(struct py_frame *frame, const struct py_node *target,
                                struct py_value *value) {
     check_target(frame, target);
     if (!tl_as_tensor(value))
         value = tl_materialise(tl_compiler(frame->py), value);
-    py_assign(frame, target, value);
+    py_assign(frame, target, without_spare_items(frame->py, target, value));
     return value;
 }
 

@@ -69,7 +69,7 @@ static struct loop enter_loop(struct py_frame *frame, const struct py_node *node
     note_assignments(&loop, node);
     for (int slot = 0; slot < loop.before.count; slot++) {
         struct py_value *first = tl_bound_value(loop.before, slot);
-        if (first && loop.assignments[slot] && tl_is_run_time(first))
+        if (first && loop.assignments[slot] && tl_is_run_time(c->py, first))
             loop.inside.values[slot] = carry(&loop, first);
     }
     py_scope_restore(&frame->locals, loop.inside);
@@ -86,9 +86,9 @@ static struct py_value *yield(struct loop *loop, struct py_value *inside, struct
     tl_take_apart(loop->c->py, inside, &arguments);
     tl_take_apart(loop->c->py, last, &parts);
     for (int i = 0; i < parts.count; i++) {
-        struct ir_value *argument = tl_without_hints(arguments.items[i]);
+        struct ir_value *argument = arguments.items[i];
         int index = argument->index;
-        if (tl_without_hints(parts.items[i]) == argument) {
+        if (parts.items[i] == argument) {
             argument->replacement = op->operands[index];
             parts.items[i] = op->operands[index];
         } else {
@@ -109,7 +109,7 @@ static void look_for_use(struct ir_op *op, void *data) {
     struct use_search *search = data;
     for (int i = 0; i < op->operand_count && op != search->ignored; i++)
         for (int j = 0; j < search->wanted.count; j++)
-            search->found |= op->operands[i] == tl_without_hints(search->wanted.items[j]);
+            search->found |= op->operands[i] == search->wanted.items[j];
 }
 
 /* Whether the body may have looked at what a name held when the trip began. */
@@ -132,7 +132,7 @@ static struct py_value *changed_in_type(struct loop *loop, int slot, struct py_v
                          loop->node->line, tl_describe(py, first), tl_describe(py, last));
     if (was_read(loop, slot))
         TL_FAIL(loop->c, "a run-time loop cannot change the %s of '%s': %s",
-                tl_is_run_time(first) ? "type or shape" : "constant value", name, why);
+                tl_is_run_time(py, first) ? "type or shape" : "constant value", name, why);
     return tl_unbound(py, "%s", why);
 }
 
@@ -239,18 +239,19 @@ static void typed_bounds(struct tl_compiler *c, const struct range *range,
         bounds[i] = tl_cast(c, bounds[i], elem);
 }
 
-static bool is_positive(struct ir_value *value) {
-    const struct ir_op *op = tl_without_hints(value)->op;
+/* Knows the steps of grid-stride loops, looking at most `depth` ops back. */
+static bool is_positive(const struct ir_value *value, int depth) {
+    const struct ir_op *op = value->op;
     uint64_t bits;
-    if (!op)
+    if (!op || depth == 0)
         return false;
     if (ir_constant_bits(value, &bits))
         return sign_extend(bits, ir_width(value->type.elem)) > 0;
     if (op->opcode == IR_CAST && ir_is_integer(op->operands[0]->type.elem))
         return ir_width(op->operands[0]->type.elem) <= ir_width(value->type.elem) &&
-               is_positive(op->operands[0]);
+               is_positive(op->operands[0], depth - 1);
     if (op->opcode == IR_MUL)
-        return is_positive(op->operands[0]) && is_positive(op->operands[1]);
+        return is_positive(op->operands[0], depth - 1) && is_positive(op->operands[1], depth - 1);
     return op->opcode == IR_PROGRAM_COUNT;
 }
 
@@ -297,7 +298,7 @@ static void run_range(struct py_frame *frame, const struct py_node *node,
     struct py_value *step = range->bounds[IR_STEP];
     if (py_is_int(step) && step->integer == 0)
         TL_FAIL(c, "a loop's step must not be zero");
-    bool counts_up = py_is_int(step) ? step->integer > 0 : is_positive(bounds[IR_STEP]);
+    bool counts_up = py_is_int(step) ? step->integer > 0 : is_positive(bounds[IR_STEP], 6);
     struct ir_op *op = counts_up ? ir_for(&c->b, bounds[0], bounds[1], bounds[2])
                                  : emit_counted_loop(c, step, bounds);
     op->attr.loop.stages = range->stages;

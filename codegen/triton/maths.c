@@ -84,7 +84,7 @@ static struct py_value *divide(struct tl_compiler *c, struct py_value **args, bo
     struct ir_value *quotient = ir_binary(&c->b, IR_DIV, x, y);
     if (is_exact)
         quotient->op->attr.flags |= IR_EXACT;
-    return tl_wrap_numbers(c->py, quotient);
+    return tl_wrap_numbers(c->py, tl_cast(c, quotient, elem));
 }
 
 static struct py_value *fdiv(struct py *py, struct py_value **args) {

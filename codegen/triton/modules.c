@@ -24,6 +24,7 @@
                 "uint_to_uniform_float pair_uniform_to_normal N_ROUNDS_DEFAULT ")                  \
     X("dot", "dot_scaled _dot_tf32x3 _dot_bf16x3 _dot_bf16x6 ")                                    \
     X("memory", "atomic_load atomic_store atomic_poll _descriptor_gather _descriptor_scatter ")    \
+    X("aggregate", "_aggregate aggregate_replace ")                                                \
     X("cuda", "builtin extern _from_float8e4b15 _to_float8e4b15 ")
 
 #define CUDA_FILES(X) X("cuda", "globaltimer smid gdc_wait gdc_launch_dependents ")
@@ -84,7 +85,12 @@ static struct py_value *same_as_cuda(struct py *py, const char *name) {
     return py_find_attr(py, py_import(py, LANGUAGE ".extra.cuda"), name);
 }
 
+static struct py_value *triton_member(struct py *py, const char *name) {
+    return strcmp(name, "aggregate") == 0 ? language_member(py, "_aggregate") : NULL;
+}
+
 static const struct py_module_def definitions[] = {
+    {"triton", .member = triton_member, .members = "aggregate"},
     {LANGUAGE, .functions = tl_memory_functions},
     {LANGUAGE, .functions = tl_shape_functions},
     {LANGUAGE, .functions = tl_arithmetic_functions},

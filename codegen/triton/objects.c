@@ -168,8 +168,12 @@ static struct py_value *new_block_type(struct py *py, struct py_value **args) {
     return tl_type_value(py, type);
 }
 
+static bool is_run_time(const struct py_value *value) {
+    return tl_as_tensor(value) || tl_as_box(value);
+}
+
 static bool is_constant(const struct py_value *value) {
-    return !py_is_sequence(value) && !tl_is_run_time(value);
+    return !py_is_sequence(value) && !is_run_time(value);
 }
 
 static bool is_descriptor(const struct py_value *value) {
@@ -178,6 +182,10 @@ static bool is_descriptor(const struct py_value *value) {
 
 static bool is_tensor(const struct py_value *value) {
     return tl_as_tensor(value) || (tl_as_box(value) && !is_descriptor(value));
+}
+
+static bool is_constexpr_function(const struct py_value *value) {
+    return py_foreign_data(value, &constexpr_function_class);
 }
 
 static bool is_type(const struct py_value *value) {
@@ -203,8 +211,9 @@ static bool is_pointer_type(const struct py_value *value) {
     X(dtype, "name", new_dtype, is_type)                                                    \
     X(pointer_type, "element_ty, address_space?, const?", new_pointer_type, is_pointer_type) \
     X(block_type, "element_ty, shape", new_block_type, is_block_type)                       \
-    X(base_value, NULL, NULL, tl_is_run_time)                                               \
+    X(base_value, NULL, NULL, is_run_time)                                                  \
     X(base_type, NULL, NULL, is_type)                                                       \
+    X(_ConstexprFunction, NULL, NULL, is_constexpr_function)                                \
     X(constexpr_type, NULL, NULL, NULL)                                                     \
     X(tuple_type, NULL, NULL, NULL)                                                         \
     X(tensor_descriptor_type, NULL, NULL, NULL)

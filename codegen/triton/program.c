@@ -106,16 +106,12 @@ static struct py_value *assume(struct py *py, struct py_value **args) {
     return NULL;
 }
 
-struct ir_value *tl_without_hints(struct ir_value *value) {
-    while (ir_defined_by(value, IR_HINT))
-        value = value->op->operands[0];
-    return value;
-}
-
+/* Triton forgets a promise about a parameter or a loop's variable, so kernels get away with false
+ * ones there. Believing those would give wrong answers. */
 static struct py_value *hint(struct py *py, struct py_value **args) {
     struct tl_compiler *c = tl_compiler(py);
     struct tl_tensor *x = tl_as_tensor(args[0]);
-    if (!x || ir_is_float(tl_elem_of(*x)))
+    if (!x || !x->value->op || ir_is_float(tl_elem_of(*x)))
         return args[0];
     struct py_value *promises = tl_sequence(py, args[1]);
     if (promises->count != MAX(x->value->type.rank, 1))

@@ -1,14 +1,31 @@
-/* Any value, as control flow sees it: a structure of tuples and constants, which must be the same
- * on every path, holding IR values, which may differ. */
+/* Any value, as control flow sees it: a structure of tuples, aggregates and constants, which must
+ * be the same on every path, holding IR values, which may differ. */
 #include "codegen/triton/memory.h"
 
-bool tl_is_run_time(const struct py_value *value) {
-    if (!py_is_sequence(value))
+/* What a tuple or an aggregate (see prelude/aggregate.py) holds, as a sequence; or NULL. */
+static struct py_value *members_of(struct py_value *value) {
+    if (value->kind == PY_INSTANCE)
+        value = py_scope_get(value->instance.attributes, "_members");
+    return value && py_is_sequence(value) ? value : NULL;
+}
+
+static struct py_value *with_members(struct py *py, struct py_value *model,
+                                     struct py_value *members) {
+    if (model->kind == PY_INSTANCE)
+        return py_call_with(py, py_getattr(py, model, "_with_members"), &members, 1);
+    return py_tuple_like(py, model, members->items, members->count);
+}
+
+bool tl_is_run_time(struct py *py, struct py_value *value) {
+    struct py_value *members = members_of(value);
+    if (!members)
         return tl_as_tensor(value) || tl_as_box(value);
-    for (int i = 0; i < value->count; i++)
-        if (tl_is_run_time(value->items[i]))
-            return true;
-    return false;
+    bool found = false;
+    py_descend(py);
+    for (int i = 0; i < members->count && !found; i++)
+        found = tl_is_run_time(py, members->items[i]);
+    py_ascend(py);
+    return found;
 }
 
 struct py_value *tl_materialise(struct tl_compiler *c, struct py_value *value) {
@@ -18,9 +35,20 @@ struct py_value *tl_materialise(struct tl_compiler *c, struct py_value *value) {
     if (!py_is_sequence(value))
         return value;
     struct py_value *tuple = py_tuple_like(c->py, value, value->items, value->count);
+    py_descend(c->py);
     for (int i = 0; i < tuple->count; i++)
         tuple->items[i] = tl_materialise(c, tuple->items[i]);
+    py_ascend(c->py);
     return tuple;
+}
+
+static bool same_members(struct py *py, const struct py_value *a, const struct py_value *b) {
+    bool same = a->count == b->count;
+    py_descend(py);
+    for (int i = 0; i < a->count && same; i++)
+        same = tl_same_structure(py, a->items[i], b->items[i]);
+    py_ascend(py);
+    return same;
 }
 
 static bool same_box_type(const struct tl_box *a, const struct tl_box *b) {
@@ -31,23 +59,26 @@ static bool same_box_type(const struct tl_box *a, const struct tl_box *b) {
 bool tl_same_structure(struct py *py, struct py_value *a, struct py_value *b) {
     if (a == b)
         return true;
-    if (py_is_sequence(a) && py_is_sequence(b)) {
-        for (int i = 0; i < a->count && i < b->count; i++)
-            if (!tl_same_structure(py, a->items[i], b->items[i]))
-                return false;
-        return a->count == b->count;
-    }
+    if (py_is_sequence(a) && py_is_sequence(b))
+        return same_members(py, a, b);
+    if (a->kind != b->kind)
+        return false;
+    if (members_of(a) && members_of(b))
+        return a->instance.cls == b->instance.cls && same_members(py, members_of(a), members_of(b));
     if (tl_as_tensor(a) && tl_as_tensor(b))
         return tl_same_type(tl_type_of(*tl_as_tensor(a)), tl_type_of(*tl_as_tensor(b)));
     if (tl_as_box(a) && tl_as_box(b))
         return same_box_type(tl_as_box(a), tl_as_box(b));
-    return a->kind == b->kind && !tl_is_run_time(a) && !tl_is_run_time(b) && py_equal(py, a, b);
+    return !tl_is_run_time(py, a) && !tl_is_run_time(py, b) && py_equal(py, a, b);
 }
 
-void tl_take_apart(struct py *py, const struct py_value *value, tl_parts *parts) {
-    if (py_is_sequence(value)) {
-        for (int i = 0; i < value->count; i++)
-            tl_take_apart(py, value->items[i], parts);
+void tl_take_apart(struct py *py, struct py_value *value, tl_parts *parts) {
+    struct py_value *members = members_of(value);
+    if (members) {
+        py_descend(py);
+        for (int i = 0; i < members->count; i++)
+            tl_take_apart(py, members->items[i], parts);
+        py_ascend(py);
     } else if (tl_as_tensor(value)) {
         PUSH(py_arena(py), *parts, tl_as_tensor(value)->value);
     } else if (tl_as_box(value)) {
@@ -58,29 +89,31 @@ void tl_take_apart(struct py *py, const struct py_value *value, tl_parts *parts)
     }
 }
 
-static struct py_value *rebuild(struct py *py, struct py_value *model,
-                                struct ir_value *const **next) {
-    if (py_is_sequence(model)) {
-        struct py_value *tuple = py_tuple_like(py, model, model->items, model->count);
-        for (int i = 0; i < tuple->count; i++)
-            tuple->items[i] = rebuild(py, tuple->items[i], next);
-        return tuple;
+/* The model has been taken apart, so its depth is known to be safe. */
+static struct py_value *rebuild(struct py *py, struct py_value *model, tl_parts parts, int *next) {
+    struct py_value *members = members_of(model);
+    if (members) {
+        members = py_tuple(py, members->items, members->count);
+        int first = *next;
+        for (int i = 0; i < members->count; i++)
+            members->items[i] = rebuild(py, members->items[i], parts, next);
+        return *next == first ? model : with_members(py, model, members);
     }
     if (tl_as_tensor(model))
-        return tl_wrap_like(py, *tl_as_tensor(model), *(*next)++);
+        return tl_wrap_like(py, *tl_as_tensor(model), parts.items[(*next)++]);
     if (!tl_as_box(model))
         return model;
     struct tl_box box = *tl_as_box(model);
     struct ir_value **places[TL_MAX_BOX_PARTS];
     int count = tl_box_parts(&box, places);
     for (int i = 0; i < count; i++)
-        *places[i] = *(*next)++;
+        *places[i] = parts.items[(*next)++];
     return tl_wrap_box(py, &box);
 }
 
 struct py_value *tl_put_together(struct py *py, struct py_value *model, tl_parts parts) {
-    struct ir_value *const *next = parts.items;
-    return rebuild(py, model, &next);
+    int next = 0;
+    return rebuild(py, model, parts, &next);
 }
 
 const char *tl_describe(struct py *py, struct py_value *value) {

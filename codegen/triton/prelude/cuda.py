@@ -27,7 +27,9 @@ def smid():
 def _control_dependents(action):
     """Before sm_90, and on the CPU, launches never overlap: there is nothing to control."""
     if _arch() >= 90:
-        tl.inline_asm_elementwise(f"griddepcontrol.{action}; mov.u32 $0, 0;", "=r", [], tl.int32, False, 1)
+        tl.inline_asm_elementwise(
+            f"griddepcontrol.{action}; mov.u32 $0, 0;", "=r", [], tl.int32, False, 1
+        )
 
 
 @triton.jit

@@ -23,7 +23,9 @@ def _round_to_tf32(x):
 @triton.jit
 def _add_corrections(leading_a, leading_b, corrections, acc):
     """An infinite operand leaves NaN in its remainder, which must not reach the result."""
-    return tl.dot(leading_a, leading_b, tl.where(corrections != corrections, 0.0, corrections)) + acc
+    return (
+        tl.dot(leading_a, leading_b, tl.where(corrections != corrections, 0.0, corrections)) + acc
+    )
 
 
 @triton.jit

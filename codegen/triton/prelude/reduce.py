@@ -99,9 +99,7 @@ def _reduce_with_index(x, axis, combine, keep_dims):
     """Ties always go to the lowest index, which is one of the answers that a caller may ask for."""
     tl.static_assert(axis is not None, "an axis is needed to find an index")
     rank: tl.constexpr = len(x.shape)
-    tl.static_assert(
-        -rank <= axis and axis < rank, f"axis {axis} is out of range for {x.type}"
-    )
+    tl.static_assert(-rank <= axis and axis < rank, f"axis {axis} is out of range for {x.type}")
     index = tl.arange(0, x.shape[axis])
     for _ in tl.static_range(rank - 1 - axis % rank):
         index = tl.expand_dims(index, -1)
@@ -109,7 +107,9 @@ def _reduce_with_index(x, axis, combine, keep_dims):
 
 
 @triton.jit
-def max(input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False):
+def max(
+    input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False
+):
     if return_indices:
         return _reduce_with_index(input, axis, _first_max, keep_dims)
     else:
@@ -117,7 +117,9 @@ def max(input, axis=None, return_indices=False, return_indices_tie_break_left=Tr
 
 
 @triton.jit
-def min(input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False):
+def min(
+    input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False
+):
     if return_indices:
         return _reduce_with_index(input, axis, _first_min, keep_dims)
     else:

@@ -87,7 +87,9 @@ def map_elementwise(scalar_fn, *args, pack=1):
     for block in args:
         hands += _deal(ravel(tl.broadcast_to(block, whole.shape)), pack)
     mapped = tl._map(scalar_fn, hands)
-    tl.static_assert(len(mapped) % pack == 0, f"the function must return a multiple of {pack} values")
+    tl.static_assert(
+        len(mapped) % pack == 0, f"the function must return a multiple of {pack} values"
+    )
     results = [
         tl.reshape(_collect(mapped[first : first + pack]), whole.shape)
         for first in range(0, len(mapped), pack)

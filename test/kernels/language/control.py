@@ -160,6 +160,43 @@ def test_and_or(t):
     expect(t, True and known(t, 9), 9)
 
 
+@triton.aggregate
+class Window:
+    start: tl.tensor
+    WIDTH: tl.constexpr = 2
+
+    @triton.jit
+    def indices(self):
+        return self.start + tl.arange(0, self.WIDTH)
+
+    @triton.jit
+    def moved(self, distance):
+        return tl.aggregate_replace(self, start=self.start + distance)
+
+
+@tl.core._aggregate
+class CentredWindow(Window):
+    @triton.constexpr_function
+    def __init__(self, centre):
+        self.start = centre
+        self.WIDTH = 4
+
+    @staticmethod
+    @triton.jit
+    def around(centre):
+        return CentredWindow(centre - 2)
+
+
+@triton.jit
+def test_aggregates(t):
+    window = Window(known(t, 1))
+    for i in range(known(t, 4)):
+        if i != 1:
+            window = window.moved(window.WIDTH)
+    expect(t, window.indices(), (7, 8))
+    expect(t, CentredWindow.around(window.start).moved(10).indices(), (15, 16, 17, 18))
+
+
 @triton.jit
 def total_of(*terms, scale=1):
     total = terms[0]
@@ -179,4 +216,6 @@ def test_calls_and_tuples(t):
     expect(t, apply(total_of, (row, 100, row)), (-52, -48), tl.int8)
     (first, second), third = [row * k for k in (2, 3)], 4
     expect(t, first + second + third, (9, 14), tl.int32)
+    one, two = 1, 2, 3
+    expect(t, one + two, 3)
     expect(t, (doubled := row * 2) + doubled, (4, 8))

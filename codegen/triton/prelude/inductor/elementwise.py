@@ -40,7 +40,7 @@ def _rounds_the_wrong_way(remainder, divisor):
 
 @triton.jit
 def div_floor_integer(a, b):
-    a = tl.to_tensor(a) if isinstance(b, tl.constexpr) else a
+    a = tl.to_tensor(a)
     return a // b - _rounds_the_wrong_way(a % b, b)
 
 

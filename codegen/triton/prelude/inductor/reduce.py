@@ -69,7 +69,7 @@ def _rescaling(old_max, new_max, use_fast_math):
 
 
 @triton.jit
-def online_softmax_combine(lhs_max, lhs_sum, rhs_max, use_fast_math):
+def online_softmax_combine(lhs_max, lhs_sum, rhs_max, use_fast_math=False):
     """Takes one more element, `rhs_max`, into a running maximum and sum of exponentials."""
     top = maximum(lhs_max, rhs_max)
     kept = lhs_sum * _rescaling(lhs_max, top, use_fast_math)
@@ -77,7 +77,7 @@ def online_softmax_combine(lhs_max, lhs_sum, rhs_max, use_fast_math):
 
 
 @triton.jit
-def online_softmax_reduce(lhs_max, lhs_sum, dim, use_fast_math):
+def online_softmax_reduce(lhs_max, lhs_sum, dim, use_fast_math=False):
     top = max2(lhs_max, dim)
     return top, tl.sum(lhs_sum * _rescaling(lhs_max, tl.expand_dims(top, dim), use_fast_math), dim)
 

@@ -72,7 +72,8 @@ def bucketize_binary_search(
     remaining = BOUNDARIES_SIZE
     while remaining > 0:
         middle = first + (end - first) // 2
-        open = (first < end) & (boundary_indices < BOUNDARIES_UNDERLYING_NUMEL)
+        open = first < end
+        open &= boundary_indices + middle * BOUNDARIES_STRIDE < BOUNDARIES_UNDERLYING_NUMEL
         place = middle
         if sorter_ptr is not None:
             place = tl.load(sorter_ptr + sorter_indices + middle * SORTER_STRIDE, open)
