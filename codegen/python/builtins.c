@@ -187,7 +187,7 @@ static double round_to_digits(struct py *py, double real, int64_t digits) {
         return real;
     if (digits < 0) {
         double unit = pow(10, (double)-digits);
-        return isinf(unit) ? 0 * real : real - remainder(real, unit);
+        return isinf(unit) ? 0 * real : copysign(real - remainder(real, unit), real);
     }
     char *text = arena_alloc(py->arena, 2, MOST_DIGITS);
     format_in_c_locale(text, 2 * (size_t)MOST_DIGITS, "%.*f", (int)digits, real);

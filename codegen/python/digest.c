@@ -35,7 +35,7 @@ static void hash_scope(struct py *py, const struct py_scope *scope, struct hashe
 struct reference {
     struct py_frame *frame;
     const struct py_node *node;
-    struct hasher *hasher;
+    struct py_value *value;
 };
 
 /* Evaluates a name and the attributes after it, for as long as they are those of modules. */
@@ -48,12 +48,29 @@ static struct py_value *follow(struct py_frame *frame, const struct py_node *nod
     return object;
 }
 
-static void hash_reference(struct py *py, void *data) {
-    const struct reference *reference = data;
-    struct py_value *value = follow(reference->frame, reference->node);
-    hasher_add_int(reference->hasher, value != NULL);
-    if (value)
-        py_hash(py, value, reference->hasher);
+static void evaluate_reference(struct py *py, void *data) {
+    struct reference *reference = data;
+    const struct py_node *node = reference->node;
+    if (node->kind != NODE_IMPORT && node->kind != NODE_IMPORT_FROM) {
+        reference->value = follow(reference->frame, node);
+        return;
+    }
+    struct py_frame *frame = py_new_frame(reference->frame, PY_FRAME_PLAIN);
+    for (int i = 0; i < node->count; i++)
+        py_exec_import(frame, node, node->items[i]);
+    reference->value = py_scope_to_dict(py, &frame->locals);
+}
+
+/* Hashes what a dotted name or an import gives, or the fact that it gives nothing. */
+static void hash_reference(struct py *py, struct py_frame *frame, const struct py_node *node,
+                           struct hasher *hasher) {
+    struct reference reference = {frame, node, NULL};
+    kiln_status status = py_protect(py, evaluate_reference, &reference);
+    if (py_is_transient(py, status))
+        fail_with(status);
+    hasher_add_int(hasher, reference.value != NULL);
+    if (reference.value)
+        py_hash(py, reference.value, hasher);
 }
 
 static bool is_dotted_name(const struct py_node *node) {
@@ -95,19 +112,7 @@ static void hash_dotted_name(struct py *py, struct body_walk *walk, const struct
             return;
         *hashed = walk;
     }
-    struct reference reference = {walk->frame, node, walk->hasher};
-    kiln_status status = py_protect(py, hash_reference, &reference);
-    if (py_is_transient(py, status))
-        fail_with(status);
-    hasher_add_int(walk->hasher, status);
-}
-
-static void hash_import(struct py *py, void *data) {
-    const struct reference *reference = data;
-    struct py_frame *frame = py_new_frame(reference->frame, PY_FRAME_PLAIN);
-    for (int i = 0; i < reference->node->count; i++)
-        py_exec_import(frame, reference->node, reference->node->items[i]);
-    hash_scope(py, &frame->locals, reference->hasher);
+    hash_reference(py, walk->frame, node, walk->hasher);
 }
 
 static void hash_names(struct py *py, struct body_walk *walk, const struct py_node *node);
@@ -161,12 +166,8 @@ static void hash_names(struct py *py, struct body_walk *walk, const struct py_no
         return;
     }
     py_descend(py);
-    if (node->kind == NODE_IMPORT || node->kind == NODE_IMPORT_FROM) {
-        kiln_status status =
-            py_protect(py, hash_import, &(struct reference){walk->frame, node, walk->hasher});
-        if (py_is_transient(py, status))
-            fail_with(status);
-    }
+    if (node->kind == NODE_IMPORT || node->kind == NODE_IMPORT_FROM)
+        hash_reference(py, walk->frame, node, walk->hasher);
     hash_children(py, walk, node);
     py_ascend(py);
 }

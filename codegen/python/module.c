@@ -242,6 +242,31 @@ static unsigned changing_roles(const struct py_value *value) {
     return value->kind >= PY_FUNCTION && value->kind != PY_UNKNOWN ? PY_STORES : 0;
 }
 
+/* The roles by which a unit could change what a name holds at that point; all, if in doubt. */
+static unsigned changing_roles_at(struct py *py, struct py_module *module,
+                                  const struct py_global *global, const struct py_unit *unit) {
+    struct py_unit *binder = previous_binder(module->plan, global, unit->position);
+    struct py_value *value = NULL;
+    if (!binder)
+        return 0;
+    run_unit(py, module, binder);
+    if (binder->state != PY_UNIT_DONE || !binds(py, binder, global->name, &value))
+        return PY_STORES | PY_PASSES;
+    return value ? changing_roles(value) : 0;
+}
+
+/* After `SIZES = [N]`, the call `test(N)` is no threat to SIZES if N is a number. */
+static bool may_change_objects(struct py *py, struct py_module *module,
+                               const struct py_unit *unit) {
+    for (int i = 0; i < unit->targets.count; i++) {
+        struct py_change_site site = unit->targets.items[i];
+        if (previous_binder(module->plan, site.global, unit->position + 1) == unit ||
+            changing_roles_at(py, module, site.global, unit) & site.role)
+            return true;
+    }
+    return false;
+}
+
 static void run_changes(struct py *py, struct py_module *module, const struct py_global *global,
                         const struct py_value *value, int after, int before) {
     unsigned roles = changing_roles(value);
@@ -249,7 +274,8 @@ static void run_changes(struct py *py, struct py_module *module, const struct py
     py_charge(py, end / 16);
     for (int i = mentions_before(global, after + 1); i < end; i++) {
         struct py_mention mention = global->mentions.items[i];
-        if (!(mention.roles & roles))
+        if (!(mention.roles & roles) || mention.unit->state == PY_UNIT_DONE ||
+            !may_change_objects(py, module, mention.unit))
             continue;
         run_unit(py, module, mention.unit);
         if (is_container(value))
@@ -262,12 +288,7 @@ static void run_earlier_readers(struct py *py, struct py_module *module,
                                 const struct py_unit *unit) {
     for (int i = 0; i < unit->changed.count; i++) {
         const struct py_global *global = unit->changed.items[i];
-        struct py_value *value = NULL;
-        struct py_unit *binder = previous_binder(module->plan, global, unit->position);
-        if (binder)
-            run_unit(py, module, binder);
-        if (!binder || (binder->state == PY_UNIT_DONE && binds(py, binder, global->name, &value) &&
-                        !(value && is_container(value))))
+        if (!(changing_roles_at(py, module, global, unit) & PY_PASSES))
             continue;
         int end = mentions_before(global, unit->position);
         py_charge(py, end / 16);

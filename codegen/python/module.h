@@ -12,7 +12,13 @@ struct py_unit {
     int position;
     struct py_unit *guard; /* the `if` that it stands under */
     bool in_else;
-    VECTOR(struct py_global *) changed; /* the names whose objects it may change */
+    /* The names whose objects it may change: as it spells them, and with their aliases. */
+    VECTOR(struct py_change_site {
+        struct py_global *global;
+        unsigned role;
+    })
+    targets;
+    VECTOR(struct py_global *) changed;
 
     enum {
         PY_UNIT_PENDING,

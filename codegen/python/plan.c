@@ -66,6 +66,7 @@ static void mention_change(const struct planner *planner, const struct py_node *
     if (!name || is_local(planner, name))
         return;
     struct py_global *first = global_named(planner, name);
+    PUSH(planner->py->arena, planner->unit->targets, (struct py_change_site){first, role});
     struct py_global *global = first;
     do {
         py_charge(planner->py, 1);

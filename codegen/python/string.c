@@ -1,4 +1,4 @@
-/* The methods of str. Case and character classes are ASCII's. */
+/* The methods of str. Those about case and kinds of character refuse text outside ASCII. */
 #include "codegen/python/internal.h"
 
 #define DIGITS "0123456789"
@@ -15,6 +15,14 @@ static struct py_value *text_of(struct py *py, struct py_value *value) {
     py_as_string(py, value);
     value = py_unwrap(py, value);
     py_charge(py, (int64_t)(value->length / 16));
+    return value;
+}
+
+static const struct py_value *ascii_of(struct py *py, struct py_value *value) {
+    value = text_of(py, value);
+    if ((size_t)py_length(py, value) != value->length)
+        py_fail(py, KILN_ERROR_UNSUPPORTED, "str.%s() works only on ASCII text",
+                py_native_name(py));
     return value;
 }
 
@@ -42,7 +50,7 @@ static int64_t search(struct py *py, const struct py_value *string, size_t start
 
 static struct py_value *change_case(struct py *py, struct py_value **args) {
     const char *name = py_native_name(py);
-    const struct py_value *self = text_of(py, args[0]);
+    const struct py_value *self = ascii_of(py, args[0]);
     char *bytes = arena_substring(py->arena, self->string, self->length);
     bool in_word = false;
     for (size_t i = 0; i < self->length; i++) {
@@ -57,18 +65,18 @@ static struct py_value *change_case(struct py *py, struct py_value **args) {
 }
 
 static struct py_value *is_all_of(struct py *py, struct py_value **args) {
-    const struct py_value *self = text_of(py, args[0]);
+    const struct py_value *self = ascii_of(py, args[0]);
     return py_bool(self->length && strspn(self->string, py_native_data(py)) == self->length);
 }
 
 static struct py_value *has_case(struct py *py, struct py_value **args) {
     const char *wanted = py_native_data(py);
-    const char *string = text_of(py, args[0])->string;
+    const char *string = ascii_of(py, args[0])->string;
     return py_bool(strpbrk(string, wanted) && !strpbrk(string, *wanted == 'a' ? UPPER : LOWER));
 }
 
 static struct py_value *is_identifier(struct py *py, struct py_value **args) {
-    const struct py_value *self = text_of(py, args[0]);
+    const struct py_value *self = ascii_of(py, args[0]);
     return py_bool(self->length && !is_digit(self->string[0]) &&
                    strspn(self->string, LOWER UPPER DIGITS "_") == self->length);
 }
@@ -237,7 +245,7 @@ static struct py_value *split_lines(struct py *py, struct py_value **args) {
 static struct py_value *pad(struct py *py, struct py_value **args) {
     const char *spec =
         arena_format(py->arena, "%s%s%lld", args[2] ? py_as_string(py, args[2]) : " ",
-                     (const char *)py_native_data(py), (long long)MAX(py_as_int64(py, args[1]), 1));
+                     (const char *)py_native_data(py), (long long)MAX(py_as_int64(py, args[1]), 0));
     struct text out = {.arena = py->arena};
     py_add_formatted(py, &out, args[0], 0, spec);
     return py_text_to_str(py, &out);

@@ -12,6 +12,8 @@ static struct py_value *make_int(struct py *py, struct py_value **args) {
         return py_int(py, 0);
     struct py_value *own = py_call_special(py, args[0], "__int__", NULL, 0);
     struct py_value *value = py_unwrap(py, own ? own : args[0]);
+    if (args[1] && value->kind != PY_STR)
+        py_raise(py, "TypeError", "int() takes a base only with a str");
     if (value->kind == PY_FLOAT)
         return py_int(py, py_truncate(py, value->real));
     if (value->kind != PY_STR)

@@ -22,6 +22,7 @@ def test_searching_and_trimming():
     same(("aaa".replace("a", "b", 2), "aaaa".count("aa"), "abab".rfind("ab"), "abab".find("a", 1)), ("bba", 2, 2, 2))
     same(("a b".title(), "aB".capitalize(), "aB".upper(), "12".isdigit(), "".isdigit()), ("A B", "Ab", "AB", True, False))
     same(("-5".zfill(4), "a".ljust(3, "."), "a".rjust(2), "x" * -1, "B" < "a" < "ab"), ("-005", "a..", " a", "", True))
+    same(("".ljust(-7), "".zfill(0)), ("", ""))
     raises(ValueError, "a".index, "b")
 
 

@@ -121,9 +121,11 @@ static void evaluates_only_what_is_needed(void **state) {
          "    BAD = thing + 1\n"
          "    GOOD = N * 2\n"
          "print(N, BROKEN)\n"
+         "SIZES = [N]\n"
+         "(lambda n: n / 0)(N)\n"
          "if __name__ == '__main__':\n"
          "    N = 0\n");
-    gives("N, GOOD", "(4, 8)");
+    gives("N, GOOD, SIZES", "(4, 8, [4])");
     fails("BROKEN", KILN_ERROR_COMPILE, "m.py:4:10: division by zero");
     fails("BAD", KILN_ERROR_COMPILE, "m.py:10:11: the value of 'nowhere.thing' cannot be known");
     fails("Layer()", KILN_ERROR_COMPILE, "it derives from 'numpy.Module'");
@@ -259,6 +261,7 @@ static void errors_show_the_place_and_the_calls(void **state) {
     fails("rnage", KILN_ERROR_COMPILE, "did you mean 'range'?");
     fails("zzz", KILN_ERROR_COMPILE, "name 'zzz' is not defined\n");
     fails("functools.reduce(max, [])", KILN_ERROR_COMPILE, "<expression>:1:1: TypeError: reduce()");
+    fails("'é'.upper()", KILN_ERROR_UNSUPPORTED, "only on ASCII");
     fails("1j", KILN_ERROR_UNSUPPORTED, "complex literal");
 }
 
