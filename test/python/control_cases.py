@@ -7,7 +7,12 @@ def test_argument_binding():
 
     same(f(1, 2, d=4), (1, 2, 3, (), 4, 5, {}))
     same(f(*range(5), **{"d": 4}, a=6), (0, 1, 2, (3, 4), 4, 5, {"a": 6}))
-    for call in (lambda: f(1, d=4), lambda: f(1, 2), lambda: f(1, 2, b=2, d=4), lambda: (lambda: 0)(1)):
+    for call in (
+        lambda: f(1, d=4),
+        lambda: f(1, 2),
+        lambda: f(1, 2, b=2, d=4),
+        lambda: (lambda: 0)(1),
+    ):
         raises(TypeError, call)
 
 
@@ -42,7 +47,10 @@ def test_unpacking():
 
 
 def test_operators_short_circuit():
-    same((0 and 1 / 0, 2 or 1 / 0, [] or None, 1 > 2 > 1 / 0, 1 if "a" else 1 / 0), (0, 2, None, False, 1))
+    same(
+        (0 and 1 / 0, 2 or 1 / 0, [] or None, 1 > 2 > 1 / 0, 1 if "a" else 1 / 0),
+        (0, 2, None, False, 1),
+    )
 
 
 def test_loops():
@@ -132,7 +140,9 @@ def test_match():
         return "other"
 
     values = [0, [1, 2], [1], {"size": 3, "x": 4}, {"size": "big"}, "ab"]
-    same([describe(v) for v in values], ["nothing", (1, [2]), "other", (3, {"x": 4}), "other", "ab"])
+    same(
+        [describe(v) for v in values], ["nothing", (1, [2]), "other", (3, {"x": 4}), "other", "ab"]
+    )
 
 
 class Shape:
@@ -197,10 +207,19 @@ class RedSquare(Red, Square):
 def test_classes():
     shape = RedSquare.unit()
     shape.length = 12
-    same((shape.size, shape.length, shape.twice(2), shape.names()), (3, 12, 4, ["red", "square", "shape"]))
+    same(
+        (shape.size, shape.length, shape.twice(2), shape.names()),
+        (3, 12, 4, ["red", "square", "shape"]),
+    )
     same((1 + shape, shape[2], shape(5), not shape, callable(shape)), (4, 6, -5, True, True))
-    same((isinstance(shape, Square), issubclass(Square, Red), isinstance(1, str | int)), (True, False, True))
-    same((hasattr(shape, "colour"), getattr(shape, "colour", 1), vars(shape)), (False, 1, {"size": 3}))
+    same(
+        (isinstance(shape, Square), issubclass(Square, Red), isinstance(1, str | int)),
+        (True, False, True),
+    )
+    same(
+        (hasattr(shape, "colour"), getattr(shape, "colour", 1), vars(shape)),
+        (False, 1, {"size": 3}),
+    )
     same((shape.title, Square.title, shape.doubled), ("redsquare", "square", 0))
     raises(AttributeError, lambda: shape.colour)
     raises(TypeError, lambda: shape + 1)

@@ -27,8 +27,13 @@ def joined(rows):
 def test_itertools():
     same(joined(it.product("ab", range(2))), "a0 a1 b0 b1")
     same(joined(it.product("ab", repeat=2)), "aa ab ba bb")
-    same((joined(it.combinations("abc", 2)), joined(it.permutations("abc", 2))), ("ab ac bc", "ab ac ba bc ca cb"))
-    same(joined(it.zip_longest("abc", it.chain.from_iterable([[1], [2]]), fillvalue="-")), "a1 b2 c-")
+    same(
+        (joined(it.combinations("abc", 2)), joined(it.permutations("abc", 2))),
+        ("ab ac bc", "ab ac ba bc ca cb"),
+    )
+    same(
+        joined(it.zip_longest("abc", it.chain.from_iterable([[1], [2]]), fillvalue="-")), "a1 b2 c-"
+    )
     same(list(it.takewhile(lambda n: n < 9, it.count(2, 3))), [2, 5, 8])
     same(list(it.islice(it.cycle("ab"), 1, 4)), ["b", "a", "b"])
     same(list(it.accumulate([1, 2, 3], operator.mul, initial=2)), [2, 2, 4, 12])
@@ -44,7 +49,10 @@ def test_functools():
     same(functools.partial(int, base=2)("11"), 3)
     same(functools.reduce(operator.sub, [10, 1, 2]), 7)
     same(sorted([1, 3, 2], key=functools.cmp_to_key(lambda a, b: b - a)), [3, 2, 1])
-    same((operator.itemgetter(1, 0)("ab"), operator.attrgetter("start")(range(4, 5))), (("b", "a"), 4))
+    same(
+        (operator.itemgetter(1, 0)("ab"), operator.attrgetter("start")(range(4, 5))),
+        (("b", "a"), 4),
+    )
 
 
 class Mode(enum.Enum):
@@ -65,10 +73,18 @@ class Kind(str, enum.Enum):
 
 
 def test_enum():
-    same((Mode(2).name, Mode["FAST"].value, Mode.QUICK is Mode.FAST, len(Mode)), ("SLOW", 1, True, 2))
+    same(
+        (Mode(2).name, Mode["FAST"].value, Mode.QUICK is Mode.FAST, len(Mode)), ("SLOW", 1, True, 2)
+    )
     same((str(Mode.FAST.other()), Mode.FAST == 1, {Mode.SLOW: 5}[Mode(2)]), ("Mode.SLOW", False, 5))
-    same((Size.SMALL * 2, Size.SMALL == 16, isinstance(Size.SMALL, int), f"{Size.SMALL}"), (32, True, True, "16"))
-    same((Kind("row") is Kind.ROW, Kind.ROW == "row", Kind.ROW.upper(), Mode.SLOW in Mode), (True, True, "ROW", True))
+    same(
+        (Size.SMALL * 2, Size.SMALL == 16, isinstance(Size.SMALL, int), f"{Size.SMALL}"),
+        (32, True, True, "16"),
+    )
+    same(
+        (Kind("row") is Kind.ROW, Kind.ROW == "row", Kind.ROW.upper(), Mode.SLOW in Mode),
+        (True, True, "ROW", True),
+    )
     same([member.value for member in enum.Enum("Letters", "A B")], [1, 2])
     raises(ValueError, Mode, 7)
 
@@ -109,17 +125,29 @@ class Span(typing.NamedTuple):
 def test_named_tuples():
     point = collections.namedtuple("Point", "x, y", defaults=[0])(1)
     assert repr(point._replace(y=2)) == "Point(x=1, y=2)"
-    same((point.y, point == (1, 0), point + (2,), point._asdict()), (0, True, (1, 0, 2), {"x": 1, "y": 0}))
-    same((Span(length=3, start=2).end(), tuple(Span(4)), Span._fields), (5, (4, 1), ("start", "length")))
+    same(
+        (point.y, point == (1, 0), point + (2,), point._asdict()),
+        (0, True, (1, 0, 2), {"x": 1, "y": 0}),
+    )
+    same(
+        (Span(length=3, start=2).end(), tuple(Span(4)), Span._fields),
+        (5, (4, 1), ("start", "length")),
+    )
     raises(TypeError, Span)
 
 
 def test_collections():
     groups = collections.defaultdict(list)
     groups["a"].append(1)
-    same((dict(groups), "b" in groups, isinstance(groups, Mapping), isinstance(1, Sequence)), ({"a": [1]}, False, True, False))
+    same(
+        (dict(groups), "b" in groups, isinstance(groups, Mapping), isinstance(1, Sequence)),
+        ({"a": [1]}, False, True, False),
+    )
     plan = Plan(Tile(1))
-    same((copy.copy(plan).steps is plan.steps, copy.deepcopy(plan).steps is plan.steps), (True, False))
+    same(
+        (copy.copy(plan).steps is plan.steps, copy.deepcopy(plan).steps is plan.steps),
+        (True, False),
+    )
     same(dict(copy.deepcopy(collections.OrderedDict(b=[1]))), {"b": [1]})
 
 
@@ -127,7 +155,14 @@ def test_versions_are_ordered():
     texts = "2.9 2.10.dev1 2.10a1 2.10rc1.dev2 2.10rc1 2.10 2.10+cu128 2.10.post1 2.10.1".split()
     versions = [version.parse(text) for text in texts]
     assert all(a < b and b > a and a != b for a, b in it.combinations(versions, 2))
-    same((version.Version("3.6") == version.parse("v3.6.0"), versions[6].base_version, versions[8].micro), (True, "2.10", 1))
+    same(
+        (
+            version.Version("3.6") == version.parse("v3.6.0"),
+            versions[6].base_version,
+            versions[8].micro,
+        ),
+        (True, "2.10", 1),
+    )
     raises(version.InvalidVersion, version.parse, "latest")
 
 

@@ -103,7 +103,10 @@ FLAG = os.environ.get("SET_BY_THIS_FILE")
 
 
 def test_conditional_bindings():
-    same((CHOICE, spare, KEPT, optional, FLAG, __name__), ("default", 1, 1, None, "1", "module_cases"))
+    same(
+        (CHOICE, spare, KEPT, optional, FLAG, __name__),
+        ("default", 1, 1, None, "1", "module_cases"),
+    )
     raises(NameError, lambda: GONE)
 
 

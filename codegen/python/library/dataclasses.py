@@ -7,8 +7,16 @@ class FrozenInstanceError(AttributeError): ...
 
 
 class Field:
-    def __init__(self, *, default=MISSING, default_factory=MISSING, init=True, repr=True,
-                 compare=True, **ignored):
+    def __init__(
+        self,
+        *,
+        default=MISSING,
+        default_factory=MISSING,
+        init=True,
+        repr=True,
+        compare=True,
+        **ignored,
+    ):
         self.default = default
         self.default_factory = default_factory
         self.init = init

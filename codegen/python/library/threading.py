@@ -1,6 +1,7 @@
 """An interpreter has one thread."""
 
-from contextlib import nullcontext as Lock, nullcontext as RLock
+from contextlib import nullcontext as Lock
+from contextlib import nullcontext as RLock
 
 
 class local: ...

@@ -14,7 +14,11 @@ Type = type
 
 
 class Generic: ...
+
+
 class Protocol: ...
+
+
 class Any: ...
 
 

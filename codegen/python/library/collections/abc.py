@@ -19,5 +19,7 @@ Iterator = _abstract(
 )
 Iterable = _abstract(
     "Iterable",
-    lambda value: isinstance(value, (Sequence, Mapping, Set, Iterator)) or hasattr(value, "__iter__"),
+    lambda value: (
+        isinstance(value, (Sequence, Mapping, Set, Iterator)) or hasattr(value, "__iter__")
+    ),
 )

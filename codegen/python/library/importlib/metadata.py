@@ -1,8 +1,9 @@
 """A distribution's version is taken to be the __version__ of the module of the same name."""
 
-import _interpreter
 from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
+
+import _interpreter
 
 
 class PackageNotFoundError(ModuleNotFoundError): ...

@@ -1,5 +1,6 @@
-import _interpreter
 from types import SimpleNamespace as _Spec
+
+import _interpreter
 
 
 def find_spec(name, package=None):

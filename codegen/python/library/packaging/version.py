@@ -2,8 +2,20 @@
 
 from itertools import groupby as _groupby
 
-_PHASES = {"a": "a", "alpha": "a", "b": "b", "beta": "b", "c": "rc", "rc": "rc", "pre": "rc",
-           "preview": "rc", "post": "post", "rev": "post", "r": "post", "dev": "dev"}
+_PHASES = {
+    "a": "a",
+    "alpha": "a",
+    "b": "b",
+    "beta": "b",
+    "c": "rc",
+    "rc": "rc",
+    "pre": "rc",
+    "preview": "rc",
+    "post": "post",
+    "rev": "post",
+    "r": "post",
+    "dev": "dev",
+}
 
 
 class InvalidVersion(ValueError): ...
@@ -50,8 +62,10 @@ class Version:
             self.pre or ("" if before_any_phase else "z", 0),
             self.post if self.is_postrelease else -1,
             (not self.is_devrelease, self.dev or 0),
-            tuple((part.isdigit(), part.zfill(20) if part.isdigit() else part)
-                  for part in (self.local.split(".") if self.local else ())),
+            tuple(
+                (part.isdigit(), part.zfill(20) if part.isdigit() else part)
+                for part in (self.local.split(".") if self.local else ())
+            ),
         )
 
     def __eq__(self, other):
