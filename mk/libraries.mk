@@ -42,10 +42,10 @@ $(BUILD)/generated/kiln.map: include/kiln.h tools/generate.sh
 	tools/generate.sh $@ exports $<
 
 $(BUILD)/generated/prelude_files.c: always
-	@tools/generate.sh $@ embed codegen/triton/prelude codegen/triton/prelude_files.h prelude
+	@tools/generate.sh $@ embed codegen/triton/prelude prelude_files
 
 $(BUILD)/generated/py_library_files.c: always
-	@tools/generate.sh $@ embed codegen/python/library codegen/python/library.h py_library
+	@tools/generate.sh $@ embed codegen/python/library py_library_files
 
 $(BUILD)/generated/build_id.c: always | requirements
 	@tools/generate.sh $@ build_id "$(shell $(LLVM_CONFIG) --version)" base codegen

@@ -11,17 +11,17 @@ exports() {
     echo 'local: *; };'
 }
 
-# The Python files below a folder, as the table NAME_files that a header declares.
+# The Python files below a folder, as a table of base/embedded.h with the given name.
 embed() {
-    local folder=$1 header=$2 name=$3 paths=() i
+    local folder=$1 name=$2 paths=() i
     [ ! -d "$folder" ] || mapfile -t paths < <(find "$folder" -name '*.py' -printf '%P\n' | sort)
-    echo "#include \"$header\""
+    echo '#include "base/embedded.h"'
     for i in "${!paths[@]}"; do
         echo "static const unsigned char text${i}[] = {"
         od -An -v -tu1 "$folder/${paths[i]}" | sed 's/[0-9][0-9]*/&,/g'
         echo '0};'
     done
-    echo "const struct ${name}_file ${name}_files[] = {"
+    echo "const struct embedded_file ${name}[] = {"
     for i in "${!paths[@]}"; do
         echo "    {\"${paths[i]}\", (const char *)text$i, sizeof text$i - 1},"
     done

@@ -144,8 +144,7 @@ struct py_frame {
 struct py_frame *py_module_frame(struct py *py, struct py_module *module);
 /* A frame for a call of a PY_FUNCTION, with its parameters bound as Python binds them: parameter i
  * is slot i. With NULL `args`, nothing is bound. */
-struct py_frame *py_call_frame(struct py *py, struct py_value *function,
-                               const struct py_args *args);
+struct py_frame *py_call_frame(struct py *py, struct py_value *callee, const struct py_args *args);
 /* Puts a frame on the chain of calls, and takes it off. A failure unwinds the chain by itself. */
 void py_enter(struct py_frame *frame);
 void py_leave(struct py_frame *frame);

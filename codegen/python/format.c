@@ -22,7 +22,7 @@ void py_add_integer(struct text *out, py_integer integer, int base, const char *
 static void add_quoted(struct text *out, const struct py_value *string) {
     bool prefers_double = memchr(string->string, '\'', string->length) &&
                           !memchr(string->string, '"', string->length);
-    char quote = prefers_double ? '"' : '\'';
+    unsigned char quote = prefers_double ? '"' : '\'';
     text_format(out, "%s%c", string->kind == PY_BYTES ? "b" : "", quote);
     for (size_t i = 0; i < string->length; i++) {
         unsigned char c = (unsigned char)string->string[i];

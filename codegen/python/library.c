@@ -1,7 +1,9 @@
 /* The standard modules. Most are written in Python, and cost nothing until they are used. */
-#include "codegen/python/library.h"
-
+#include "base/embedded.h"
 #include "codegen/python/module.h"
+
+/* The files below library/. Each is the module that its path names. */
+extern const struct embedded_file py_library_files[];
 
 /* Python has these, so importing one must succeed even though its members are unknown. */
 static const char unknown_standard_modules[] =
@@ -87,7 +89,7 @@ void py_define_library(struct py *py) {
     py_define_module(py, &interpreter);
     py_define_module(py, &builtins);
     py_define_module(py, &py_math_module);
-    for (const struct py_library_file *file = py_library_files; file->path; file++) {
+    for (const struct embedded_file *file = py_library_files; file->path; file++) {
         struct py_module_def *definition = NEW(py->arena, struct py_module_def);
         definition->name = py_dotted_name(py, file->path);
         definition->source = file->text;

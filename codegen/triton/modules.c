@@ -122,7 +122,7 @@ static const struct py_module_def definitions[] = {
 void tl_install(struct py *py) {
     for (int i = 0; i < COUNT_OF(definitions); i++)
         py_define_module(py, &definitions[i]);
-    for (const struct prelude_file *file = prelude_files; file->path; file++) {
+    for (const struct embedded_file *file = prelude_files; file->path; file++) {
         if (starts_with(file->path, "host/")) /* world.c names those */
             continue;
         struct py_module_def *definition = NEW(py_arena(py), struct py_module_def);

@@ -135,7 +135,7 @@ static const struct py_module_def types_module = {
 };
 
 static const char *prelude_text(const char *path) {
-    const struct prelude_file *file = prelude_files;
+    const struct embedded_file *file = prelude_files;
     while (file->path && strcmp(file->path, path) != 0)
         file++;
     INVARIANT(file->path);
