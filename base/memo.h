@@ -66,6 +66,13 @@ static inline void *memo_get(const struct memo *memo, const uint64_t *key, int l
 /* Adds the key, or changes its value. The key is copied. */
 kiln_status memo_put(struct memo *memo, const uint64_t *key, int length, void *value);
 
+static inline void memo_put_or_fail(struct memo *memo, const uint64_t *key, int length,
+                                    void *value) {
+    kiln_status status = memo_put(memo, key, length, value);
+    if (status != KILN_OK)
+        fail_with(status);
+}
+
 /* Makes every value NULL. This counts as a write. */
 void memo_forget(struct memo *memo);
 

@@ -607,10 +607,11 @@ KILN_API kiln_status kiln_kernel_tune(kiln_kernel *kernel, kiln_stream stream, c
                                       kiln_resolution *resolution);
 
 /* Tunes if need be, then runs the call for about 100 ms, each time with a cold L2 cache, and gives
- * the 20th, 50th and 80th percentiles of its time on the device. Memory ends as it began. */
+ * the 20th, 50th and 80th percentiles of its time on the device, in nanoseconds. Memory ends as it
+ * began. */
 KILN_API kiln_status kiln_kernel_time(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
                                       uint32_t count, const kiln_launch_options *options,
-                                      uint64_t nanoseconds[3]);
+                                      uint64_t *percentiles);
 
 /* From now on, chooses only among configs that agree with all that `pin` sets; if none does, every
  * config takes those values. NULL lifts the pin. */
@@ -870,6 +871,21 @@ KILN_API kiln_status kiln_survey(kiln_component_visitor visit, void *user);
                                     const kiln_launch_options *, const kiln_binary **)) \
     X(kiln_status, kernel_emit, (kiln_kernel *, const kiln_arg *, uint32_t, \
                                  const kiln_launch_options *, kiln_stage, kiln_writer, void *)) \
+    X(const kiln_config *, kernel_config, (const kiln_kernel *, uint32_t)) \
+    X(const kiln_grid_row *, kernel_grid_row, (const kiln_kernel *, uint32_t)) \
+    X(kiln_status, kernel_resolve, (kiln_kernel *, const kiln_arg *, uint32_t, \
+                                    const kiln_launch_options *, kiln_resolution *)) \
+    X(kiln_status, kernel_tune, (kiln_kernel *, kiln_stream, const kiln_arg *, uint32_t, \
+                                 const kiln_launch_options *, kiln_resolution *)) \
+    X(kiln_status, kernel_time, (kiln_kernel *, kiln_stream, const kiln_arg *, uint32_t, \
+                                 const kiln_launch_options *, uint64_t *)) \
+    X(kiln_status, kernel_pin, (kiln_kernel *, const kiln_config *)) \
+    X(kiln_status, kernel_export_winners, (kiln_kernel *, kiln_writer, void *)) \
+    X(kiln_status, kernel_import_winners, (kiln_kernel *, const char *)) \
+    X(kiln_status, kernel_prepare, \
+      (kiln_kernel *, const kiln_arg *, uint32_t, const kiln_launch_options *)) \
+    X(kiln_status, kernel_wait, (kiln_kernel *)) \
+    X(kiln_status, runtime_freeze, (kiln_runtime *, kiln_freezing)) \
     X(kiln_status, subscribe, (const kiln_subscriber *, kiln_subscription **)) \
     X(kiln_status, unsubscribe, (kiln_subscription *)) \
     X(kiln_status, runtime_flush, (kiln_runtime *)) \

@@ -32,27 +32,6 @@ const char *arg_kind_name(const kiln_arg *arg) {
     return kind_names[arg->kind];
 }
 
-int64_t arg_stride(const kiln_arg *arg, int axis) {
-    if (arg->strides)
-        return arg->strides[axis];
-    int64_t stride = 1;
-    for (int inner = axis + 1; inner < arg->rank; inner++)
-        stride *= MAX(arg->shape[inner], 1);
-    return stride;
-}
-
-int64_t arg_extent(const kiln_arg *arg) {
-    if (arg->kind == KILN_ARG_BUFFER)
-        return arg->count;
-    int64_t extent = 1;
-    for (int axis = 0; axis < arg->rank; axis++) {
-        if (arg->shape[axis] == 0)
-            return 0;
-        extent += (arg->shape[axis] - 1) * arg_stride(arg, axis);
-    }
-    return extent;
-}
-
 /* Checking. */
 
 static kiln_status check_tensor(const kiln_arg *arg) {
@@ -147,43 +126,6 @@ static kiln_status check_nested(const kiln_arg *arg, int depth, int64_t *items) 
 kiln_status arg_check(const kiln_arg *arg) {
     int64_t items = 0;
     return check_nested(arg, 0, &items);
-}
-
-/* Copying. */
-
-static const int64_t *copy_axes(struct arena *arena, const int64_t *axes, int rank) {
-    return axes ? arena_copy(arena, axes, (size_t)rank, sizeof *axes) : NULL;
-}
-
-kiln_arg arg_copy(struct arena *arena, const kiln_arg *arg) {
-    kiln_arg copy = *arg;
-    switch (arg->kind) {
-    case KILN_ARG_STRING:
-    case KILN_ARG_FUNCTION:
-    case KILN_ARG_OBJECT:
-        copy.as.string = arena_string(arena, arg->as.string);
-        break;
-    case KILN_ARG_BYTES:
-        copy.as.bytes = arena_copy(arena, arg->as.bytes, (size_t)arg->count, 1);
-        break;
-    case KILN_ARG_TUPLE: {
-        kiln_arg *items = NEW_ARRAY(arena, kiln_arg, arg->count);
-        for (int i = 0; i < arg->count; i++)
-            items[i] = arg_copy(arena, &arg->as.items[i]);
-        copy.as.items = items;
-        break;
-    }
-    case KILN_ARG_DESCRIPTOR:
-        copy.block_shape = copy_axes(arena, arg->block_shape, arg->rank);
-        /* fall through */
-    case KILN_ARG_TENSOR:
-        copy.shape = copy_axes(arena, arg->shape, arg->rank);
-        copy.strides = copy_axes(arena, arg->strides, arg->rank);
-        break;
-    default:
-        break;
-    }
-    return copy;
 }
 
 /* To Python. */

@@ -1,8 +1,8 @@
-/* Arguments, one at a time: checking, measuring, copying, and crossing to and from Python. */
+/* Arguments, one at a time: checking, and crossing to and from Python. */
 #ifndef LIB_ARG_H
 #define LIB_ARG_H
 
-#include "base/text.h"
+#include "autotune/argument.h"
 
 struct py_value;
 
@@ -14,23 +14,11 @@ enum {
 /* So that a length in bytes always fits 64 bits. */
 #define ARG_MAX_ELEMENTS (INT64_MAX / 16)
 
-static inline bool arg_is_memory(const kiln_arg *arg) {
-    return arg->kind >= KILN_ARG_BUFFER && arg->kind <= KILN_ARG_DESCRIPTOR;
-}
-
 /* Refuses an argument that is malformed, whatever it is for. The rest take only sound ones. */
 kiln_status arg_check(const kiln_arg *arg);
 
 /* Such as "a buffer", for messages. */
 const char *arg_kind_name(const kiln_arg *arg);
-
-/* A tensor's stride, in elements, whether or not it gave any. */
-int64_t arg_stride(const kiln_arg *arg, int axis);
-/* The elements from a buffer's or a tensor's address to the end of its last element. */
-int64_t arg_extent(const kiln_arg *arg);
-
-/* A copy that points to nothing of the host's but the device's memory. */
-kiln_arg arg_copy(struct arena *arena, const kiln_arg *arg);
 
 /* These two run inside module_run. */
 

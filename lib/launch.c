@@ -25,7 +25,7 @@ struct request {
 };
 
 /* With an axis of zero, a grid is empty however large the others are. */
-OUT_OF_LINE static kiln_status judge_odd_grid(const kiln_kernel *kernel, const int64_t grid[3]) {
+OUT_OF_LINE kiln_status launch_check_grid(const kiln_kernel *kernel, const int64_t grid[3]) {
     const uint32_t *limit = kernel->runtime->device->grid_limit;
     for (int axis = 0; axis < 3; axis++)
         if (grid[axis] < 0)
@@ -159,7 +159,7 @@ kiln_status launch_call(const struct call *call, const kiln_config *config, cons
     struct specialization specialization;
     SPECIALIZE(&specialization, call, config, which);
     if (!is_within(grid, kernel->runtime->device->grid_limit))
-        return judge_odd_grid(kernel, grid);
+        return launch_check_grid(kernel, grid);
     if (specialization.null_slot >= 0)
         return refuse_null(call, specialization.null_slot);
 

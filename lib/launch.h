@@ -11,4 +11,7 @@
 kiln_status launch_call(const struct call *call, const kiln_config *config, const int64_t grid[3],
                         unsigned which, uint32_t flags);
 
+/* That check of the grid alone. */
+kiln_status launch_check_grid(const kiln_kernel *kernel, const int64_t grid[3]);
+
 #endif

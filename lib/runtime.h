@@ -10,8 +10,8 @@
 
 struct kiln_runtime {
     struct device *device;
-    atomic_bool frozen; /* nothing may be compiled */
-    uint32_t flags;     /* KILN_LINE_INFORMATION... */
+    _Atomic kiln_freezing frozen; /* unless it is KILN_THAWED, nothing may be compiled */
+    uint32_t flags;               /* KILN_LINE_INFORMATION... */
     kiln_allocator allocator;
     kiln_runtime_info info; /* its `cache_folder` is where tuning results go too */
     struct toolchain toolchain;

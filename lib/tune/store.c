@@ -1,0 +1,254 @@
+/* A kernel's results: those in memory, those on disk, and those that a host exports and imports.
+ *
+ *     CACHE/tuning/NAME-IDENTITY/KEY.json
+ *
+ * The identity covers the kernel, its configs, the compiler and the device. Each key has a file of
+ * its own that is published by rename, so writers in different processes lose nothing of one
+ * another's. Any failure to read is a miss, and any failure to write is ignored. */
+#include "lib/tune/tune.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/thread.h"
+#include "lib/api.h"
+
+#include <dirent.h>
+#include <string.h>
+
+enum {
+    LONGEST_NAME = 80
+};
+
+static const char suffix[] = ".json";
+
+struct record {
+    const struct result *result;
+    bool is_imported; /* so it holds under any pin */
+    struct digest identity;
+    struct record *next; /* an older one */
+};
+
+static bool applies(const struct record *record, const struct roster *roster) {
+    return record->is_imported || digest_equal(record->identity, roster->identity);
+}
+
+/* In memory. */
+
+struct errand {
+    struct tuning *tuning;
+    const struct roster *roster; /* NULL for an import */
+    const struct result *result;
+    bool yields; /* to any that is already there */
+};
+
+static const struct result *recall(const struct tuning *tuning, const struct roster *roster,
+                                   const char *key) {
+    for (const struct record *record = tuning->records; record; record = record->next) {
+        if (applies(record, roster) && !strcmp(record->result->key.text, key))
+            return record->result;
+    }
+    return NULL;
+}
+
+static void add_record(void *data) {
+    struct errand *errand = data;
+    struct tuning *tuning = errand->tuning;
+    const struct result *known =
+        errand->yields ? recall(tuning, errand->roster, errand->result->key.text) : NULL;
+    errand->result = known ? known : result_copy(&tuning->arena, errand->result);
+    if (known)
+        return;
+    struct record record = {errand->result, !errand->roster,
+                            errand->roster ? errand->roster->identity : (struct digest){0},
+                            tuning->records};
+    tuning->records = arena_copy(&tuning->arena, &record, 1, sizeof record);
+}
+
+static const struct result *keep(struct errand errand) {
+    tune_locked(errand.tuning, add_record, &errand);
+    return errand.result;
+}
+
+/* On disk. */
+
+static const char *folder_of(struct arena *arena, const struct tuning *tuning,
+                             const struct roster *roster) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    const char *cache = tuning->kernel->runtime->info.cache_folder;
+    const char *name = tuning->kernel->info.name;
+    size_t length = strspn(name, plain);
+    char hex[DIGEST_HEX_SIZE];
+    digest_to_hex(roster->identity, hex);
+    return cache ? arena_format(arena, "%s/tuning/%.*s-%s", cache,
+                                length < LONGEST_NAME ? (int)length : LONGEST_NAME, name, hex)
+                 : NULL;
+}
+
+static const char *path_of(struct arena *arena, const char *folder, const struct key *key) {
+    char hex[DIGEST_HEX_SIZE];
+    digest_to_hex(digest_of(key->text, strlen(key->text)), hex);
+    return arena_format(arena, "%s/%s%s", folder, hex, suffix);
+}
+
+static kiln_status write_document(const struct tuning *tuning, const struct result *const *results,
+                                  int count, struct text *out) {
+    const kiln_runtime *runtime = tuning->kernel->runtime;
+    char compiler[DIGEST_HEX_SIZE];
+    digest_to_hex(runtime->toolchain.identity, compiler);
+    struct result_heading heading = {tuning->kernel->info.name, runtime->device->name, compiler};
+    return results_write(&heading, results, count, out);
+}
+
+/* One visit to the disk. It needs a large stack, since the parser of JSON recurses. */
+struct visit {
+    struct tuning *tuning;
+    const struct roster *roster;
+    const struct key *key;
+    const struct result *result;
+    const char *path;
+    struct arena arena;
+    struct text bytes;
+};
+
+static void run_visit(void (*body)(void *data), struct visit visit) {
+    protect_on_large_stack(body, &visit);
+    text_free(&visit.bytes);
+    arena_release(&visit.arena);
+}
+
+static void read_file(void *data) {
+    struct visit *visit = data;
+    tune_check(file_read(visit->path, RESULT_MAX_BYTES, &visit->bytes));
+    struct results results =
+        results_read(&visit->arena, text_string(&visit->bytes), visit->bytes.length);
+    if (results.count == 1)
+        keep((struct errand){visit->tuning, visit->roster, &results.items[0], true});
+}
+
+static void read_key(void *data) {
+    struct visit *visit = data;
+    const char *folder = folder_of(&visit->arena, visit->tuning, visit->roster);
+    if (!folder)
+        return;
+    visit->path = path_of(&visit->arena, folder, visit->key);
+    read_file(visit);
+}
+
+static void close_folder(void *folder) {
+    closedir(folder);
+}
+
+static void read_all(void *data) {
+    struct visit *visit = data;
+    const char *path = folder_of(&visit->arena, visit->tuning, visit->roster);
+    DIR *folder = path ? opendir(path) : NULL;
+    if (!folder)
+        return;
+    arena_defer(&visit->arena, close_folder, folder);
+    for (const struct dirent *item; (item = readdir(folder));) {
+        if (ends_with(item->d_name, suffix))
+            run_visit(read_file, (struct visit){visit->tuning, visit->roster,
+                                                .path = arena_format(&visit->arena, "%s/%s", path,
+                                                                     item->d_name)});
+    }
+}
+
+static void write_file(void *data) {
+    struct visit *visit = data;
+    const char *folder = folder_of(&visit->arena, visit->tuning, visit->roster);
+    if (!folder)
+        return;
+    tune_check(write_document(visit->tuning, &visit->result, 1, &visit->bytes));
+    tune_check(file_make_folders(folder));
+    file_publish(path_of(&visit->arena, folder, &visit->result->key), visit->bytes.bytes,
+                 visit->bytes.length);
+}
+
+/* Both. */
+
+static bool reads_disk(const struct tuning *tuning) {
+    return !(tuning->options.flags & KILN_TUNE_AFRESH);
+}
+
+const struct result *store_find(struct tuning *tuning, const struct roster *roster,
+                                const struct key *key) {
+    if (!recall(tuning, roster, key->text) && reads_disk(tuning))
+        run_visit(read_key, (struct visit){tuning, roster, .key = key});
+    return recall(tuning, roster, key->text);
+}
+
+const struct result *store_add(struct tuning *tuning, const struct roster *roster,
+                               const struct result *result) {
+    const struct result *kept = keep((struct errand){tuning, roster, result, false});
+    run_visit(write_file, (struct visit){tuning, roster, .result = kept});
+    return kept;
+}
+
+struct result_list store_list(struct arena *arena, struct tuning *tuning,
+                              const struct roster *roster) {
+    if (tuning->listed_for != roster && reads_disk(tuning)) {
+        run_visit(read_all, (struct visit){.tuning = tuning, .roster = roster});
+        tuning->listed_for = roster;
+    }
+    struct result_list list = {0};
+    struct map seen = {0};
+    for (const struct record *record = tuning->records; record; record = record->next) {
+        if (applies(record, roster) && !map_get_string(&seen, record->result->key.text)) {
+            map_put_string(arena, &seen, record->result->key.text, &seen);
+            PUSH(arena, list.results, record->result);
+        }
+    }
+    return list;
+}
+
+/* Export and import. */
+
+struct transfer {
+    struct tuning *tuning;
+    const char *json;
+    struct arena arena;
+    struct text text;
+};
+
+static void export_all(void *data) {
+    struct transfer *transfer = data;
+    struct result_list list =
+        store_list(&transfer->arena, transfer->tuning, transfer->tuning->roster);
+    tune_check(
+        write_document(transfer->tuning, list.results.items, list.results.count, &transfer->text));
+}
+
+kiln_status kiln_kernel_export_winners(kiln_kernel *kernel, kiln_writer write, void *user) {
+    REQUIRE(kernel);
+    REQUIRE(write);
+    struct transfer transfer = {.tuning = kernel->tuning};
+    kiln_status status = protect(export_all, &transfer);
+    if (status == KILN_OK)
+        write(user, transfer.text.bytes, transfer.text.length);
+    text_free(&transfer.text);
+    arena_release(&transfer.arena);
+    return status;
+}
+
+static void import_all(void *data) {
+    struct transfer *transfer = data;
+    const char *name = transfer->tuning->kernel->info.name;
+    struct results results = results_read(&transfer->arena, transfer->json, strlen(transfer->json));
+    if (strcmp(results.kernel, name) != 0)
+        fail(KILN_ERROR_ARGUMENT, "these are the winners of %s, not of %s", results.kernel, name);
+    for (int i = 0; i < results.count; i++)
+        keep((struct errand){transfer->tuning, NULL, &results.items[i], false});
+}
+
+kiln_status kiln_kernel_import_winners(kiln_kernel *kernel, const char *json) {
+    REQUIRE(kernel);
+    REQUIRE(json);
+    struct transfer transfer = {.tuning = kernel->tuning, .json = json};
+
+    kiln_status status = protect_on_large_stack(import_all, &transfer);
+    arena_release(&transfer.arena);
+    pthread_mutex_lock(&kernel->tuning->lock);
+    tune_forget(kernel->tuning);
+    pthread_mutex_unlock(&kernel->tuning->lock);
+    return status;
+}
