@@ -13,6 +13,7 @@
 #ifndef LIB_TUNE_TUNE_H
 #define LIB_TUNE_TUNE_H
 
+#include "autotune/argument.h"
 #include "autotune/inductor.h"
 #include "autotune/result.h"
 #include "autotune/script.h"
