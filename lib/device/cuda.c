@@ -30,15 +30,11 @@ struct cuda_device {
 
 /* For clean-up, which has no one to report to, and may come after the driver has shut down. */
 static void discard(struct device *device, CUresult (*destroy)(void *), void *handle) {
-    CUcontext popped;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    if (driver.cuCtxPushCurrent(device->context) != CUDA_SUCCESS)
-        return;
-    bool relaxed = driver.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
-    destroy(handle);
-    if (relaxed)
-        driver.cuThreadExchangeStreamCaptureMode(&mode);
-    driver.cuCtxPopCurrent(&popped);
+    struct visit visit;
+    if (driver_enter(device->context, &visit) == KILN_OK) {
+        destroy(handle);
+        driver_leave(&visit, KILN_OK);
+    }
 }
 
 static CUdeviceptr address_of(const void *memory) {
@@ -153,15 +149,11 @@ static inline kiln_status launch_here(const struct device_launch *job) {
                   NULL);
 }
 
-/* This is the warm path, so it makes the one driver call that it cannot do without. */
 static kiln_status launch(struct device *device, const struct device_launch *job) {
-    CUcontext current = NULL;
-    TRY(DRIVER(cuCtxGetCurrent, &current));
-    if (current == device->context)
-        return launch_here(job);
-    TRY(DRIVER(cuCtxPushCurrent, device->context));
+    bool pushed;
+    TRY(driver_push(device->context, &pushed));
     kiln_status status = launch_here(job);
-    driver.cuCtxPopCurrent(&current);
+    driver_pop(pushed);
     return status;
 }
 
@@ -234,12 +226,12 @@ static kiln_status synchronize(struct device *device, kiln_stream stream) {
 }
 
 static bool is_capturing(struct device *device, kiln_stream stream) {
-    struct visit visit;
-    if (driver_enter(device->context, &visit) != KILN_OK)
+    bool pushed;
+    if (driver_push(device->context, &pushed) != KILN_OK)
         return false;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     CUresult result = driver.cuStreamIsCapturing(stream, &capture);
-    driver_leave(&visit, KILN_OK);
+    driver_pop(pushed);
     return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
            (result == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE);
 }

@@ -108,22 +108,16 @@ kiln_status driver_error(const char *function, CUresult result) {
 }
 
 kiln_status driver_enter(CUcontext context, struct visit *visit) {
-    CUcontext current = NULL;
-    TRY(DRIVER(cuCtxGetCurrent, &current));
-    visit->pushed = current != context;
-    if (visit->pushed)
-        TRY(DRIVER(cuCtxPushCurrent, context));
+    TRY(driver_push(context, &visit->pushed));
     visit->capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     kiln_status status = DRIVER(cuThreadExchangeStreamCaptureMode, &visit->capture_mode);
-    if (status != KILN_OK && visit->pushed)
-        driver.cuCtxPopCurrent(&current);
+    if (status != KILN_OK)
+        driver_pop(visit->pushed);
     return status;
 }
 
 kiln_status driver_leave(struct visit *visit, kiln_status status) {
-    CUcontext popped;
     driver.cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
-    if (visit->pushed)
-        driver.cuCtxPopCurrent(&popped);
+    driver_pop(visit->pushed);
     return status;
 }

@@ -46,13 +46,27 @@ static inline kiln_status driver_check(const char *function, CUresult result) {
 /* Calls the driver, and gives a kiln_status. */
 #define DRIVER(function, ...) driver_check(#function, driver.function(__VA_ARGS__))
 
+/* Makes the context current, with one cheap call if it is already. */
+static inline kiln_status driver_push(CUcontext context, bool *pushed) {
+    CUcontext current = NULL;
+    TRY(DRIVER(cuCtxGetCurrent, &current));
+    *pushed = current != context;
+    return *pushed ? DRIVER(cuCtxPushCurrent, context) : KILN_OK;
+}
+
+static inline void driver_pop(bool pushed) {
+    CUcontext popped;
+    if (pushed)
+        driver.cuCtxPopCurrent(&popped);
+}
+
 /* What a thread had before it entered a context. */
 struct visit {
     bool pushed;
     CUstreamCaptureMode capture_mode;
 };
 
-/* Makes the context current, and lets this thread allocate and load even while the host is
+/* Does driver_push, and lets this thread allocate and load even while the host is
  * capturing a graph. If it succeeds, driver_leave must follow. */
 kiln_status driver_enter(CUcontext context, struct visit *visit);
 /* Returns `status`, so that it can wrap the call that the visit was for. */
