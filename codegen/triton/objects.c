@@ -157,8 +157,9 @@ static struct py_value *new_dtype(struct py *py, struct py_value **args) {
 
 static struct py_value *new_pointer_type(struct py *py, struct py_value **args) {
     struct tl_type element = tl_element_argument(py, args[0]);
-    if (element.to.depth == UINT8_MAX)
-        py_fail(py, KILN_ERROR_LIMIT, "a pointer type may nest at most %d deep", UINT8_MAX);
+    if (element.to.depth == TL_MAX_POINTER_DEPTH)
+        py_fail(py, KILN_ERROR_LIMIT, "this pointer type is past TL_MAX_POINTER_DEPTH (%d)",
+                TL_MAX_POINTER_DEPTH);
     return tl_type_value(py, tl_pointer_to(element, args[2] && py_truth(py, args[2])));
 }
 

@@ -5,6 +5,10 @@
 #include "codegen/ir/type.h"
 #include "codegen/triton/language.h"
 
+enum {
+    TL_MAX_POINTER_DEPTH = UINT8_MAX
+};
+
 /* All zero for a type that is no pointer. */
 struct tl_pointee {
     uint8_t elem;  /* the number at the end of the chain */
