@@ -22,7 +22,7 @@ $(LLVM_OBJECTS): KILN_CFLAGS += $(LLVM_CFLAGS)
 $(BUILD)/lib/$(SONAME): $(RUNTIME_OBJECTS) $(BUILD)/generated/kiln.map
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--version-script,$(filter %.map,$^) \
-	    $(RUNTIME_OBJECTS) $(RUNTIME_LIBRARIES) -o $@
+	    -Wl,--wrap=stdin $(RUNTIME_OBJECTS) $(RUNTIME_LIBRARIES) -o $@
 
 $(LIBKILN): $(BUILD)/lib/$(SONAME)
 	ln -sf $(SONAME) $@
