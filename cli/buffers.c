@@ -237,7 +237,7 @@ static void check_samples(const struct expectation *expectation, const struct sp
         if ((*wrong)++ > 0)
             continue;
         if (!is_number)
-            failure("the case does not give an %s", type->name);
+            failure("the case gives no number of type %s", type->name);
         else if (is_float)
             failure("got %.9g, want %.9g", got.real, want.real);
         else

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define MAX_ELEMENTS (INT64_C(1) << 48)
+#define MAX_ELEMENTS 0x1p48
 
 enum {
     CASE_VERSION = 1,
@@ -75,14 +75,16 @@ static bool read_list(const json_t *object, const char *key, const json_t **list
 }
 
 static bool is_count(const json_t *json) {
-    return json_is_integer(json) && json_integer_value(json) >= 0 &&
-           json_integer_value(json) <= MAX_ELEMENTS;
+    double number = json_number_value(json);
+    return json_is_number(json) && number >= 0 && number <= MAX_ELEMENTS && number == trunc(number);
 }
 
 static bool read_count(const json_t *object, const char *key, int64_t *count) {
     const json_t *member = json_object_get(object, key);
-    *count = json_integer_value(member);
-    return is_count(member) || wrong_member(object, key, "an integer from 0 to 2^48");
+    if (!is_count(member))
+        return wrong_member(object, key, "an integer from 0 to 2^48");
+    *count = (int64_t)json_number_value(member);
+    return true;
 }
 
 static bool read_counts(const json_t *object, const char *key, size_t least, size_t most,
@@ -95,7 +97,7 @@ static bool read_counts(const json_t *object, const char *key, size_t least, siz
     for (size_t i = 0; i < json_array_size(list); i++) {
         if (!is_count(json_array_get(list, i)))
             return wrong_member(object, key, "a list of integers from 0 to 2^48");
-        counts[i] = json_integer_value(json_array_get(list, i));
+        counts[i] = (int64_t)json_number_value(json_array_get(list, i));
     }
     return true;
 }
@@ -209,7 +211,7 @@ static bool read_values(struct test_case *c, const json_t *list, struct contents
     union number *values = case_allocate(c, contents->value_count, sizeof *values);
     for (size_t i = 0; i < contents->value_count; i++)
         if (!case_number(json_array_get(list, i), contents->type, &values[i]))
-            return failure("entry %zu of \"values\" is not an %s", i, contents->type->name);
+            return failure("entry %zu of \"values\" is not of type %s", i, contents->type->name);
     contents->values = values;
     return true;
 }
@@ -429,6 +431,8 @@ static bool read_document(struct test_case *c, const char *path) {
     fclose(file);
     if (!c->document && first >= 0xfe)
         return failure("it is in UTF-16: save it as UTF-8");
+    if (!c->document && first == EOF)
+        return failure("it is empty");
     if (!c->document)
         return failure("not JSON at line %d, column %d: %s", error.line, error.column, error.text);
     const json_t *version = json_object_get(c->document, "version");

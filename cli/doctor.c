@@ -29,7 +29,7 @@ static void report(void *user, const kiln_component *part) {
     }
     print_line("%-9s%-14s%s", part->found ? "ok" : "missing", part->name, part->detail);
     if (!part->found) {
-        print_line("%23sneeded for: %s", "", part->purpose);
+        print_line("%23swhat it does: %s", "", part->purpose);
         print_line("%23scure: %s", "", part->cure);
     }
 }
@@ -65,7 +65,7 @@ static void report_cache(const struct options *options) {
         (void *)options,
         &(kiln_component){.found = info->cache_folder != NULL,
                           .name = "disk cache",
-                          .purpose = "keeping binaries and tuning results between runs",
+                          .purpose = "keeps binaries and tuning results between runs",
                           .detail = info->cache_folder ? info->cache_folder : info->cache_problem,
                           .cure = "set KILN_CACHE_DIR to a folder that only you can write to"});
     kiln_runtime_destroy(runtime);
@@ -83,7 +83,7 @@ static bool report_device(const struct options *options) {
     report((void *)options,
            &(kiln_component){.found = works,
                              .name = "device",
-                             .purpose = "running kernels",
+                             .purpose = "runs kernels",
                              .detail = detail,
                              .cure = "supply what is missing above, or try --device cpu"});
     free(detail);
@@ -95,7 +95,7 @@ static int run(const struct options *options) {
     session_options(options, true);
     report((void *)options, &(kiln_component){.found = true,
                                               .name = "libkiln",
-                                              .purpose = "everything",
+                                              .purpose = "loads, tunes and launches kernels",
                                               .detail = kiln_version()});
     if (!succeeded(kiln_survey(report, (void *)options)))
         quit(EXIT_FAILURE, "%s", problem());
