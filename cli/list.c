@@ -75,7 +75,7 @@ static void print_kernel(const struct options *options, const json_t *kernel) {
 
 static int run(const struct options *options) {
     json_t *kernels = json_array();
-    bool whole = sources_describe(options, describe_kernel, kernels);
+    bool whole = sources_describe(options, &(struct describer){.kernel = describe_kernel}, kernels);
     for (size_t i = 0; i < json_array_size(kernels); i++) {
         if (options->json)
             print_json(json_array_get(kernels, i));

@@ -65,9 +65,23 @@ static json_t *describe_kernel(kiln_kernel *kernel) {
     return row;
 }
 
+/* A case has arguments, so its bytes are known even if its source does not state them. */
+static json_t *describe_call(const struct call *call) {
+    kiln_cost cost = {.size = sizeof cost};
+    if (!succeeded(
+            kiln_kernel_cost(call->kernel, call->args, call->arg_count, &call->launch, &cost)))
+        return NULL;
+    json_t *row = describe_kernel(call->kernel);
+    if (json_is_null(json_object_get(row, "kernel_args_num_gb")))
+        json_object_set_new(row, "kernel_args_num_gb", json_measure((double)cost.bytes / 1e9));
+    json_object_set_new(row, "flops", count_if_known(cost.flops));
+    return row;
+}
+
 static int run(const struct options *options) {
     json_t *rows = json_array();
-    bool whole = sources_describe(options, describe_kernel, rows);
+    bool whole =
+        sources_describe(options, &(struct describer){describe_kernel, describe_call, true}, rows);
     table_print(options, columns, rows);
     json_decref(rows);
     return whole ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -79,6 +93,7 @@ const struct command metrics_command = {
     .summary = "Count each kernel's loads, stores, loops and bytes, as Inductor does",
     .flags = "target kernel path define exclude csv json",
     .examples = "  kiln metrics kernels.py\n"
+                "  kiln metrics cases/softmax.json    # with bytes worked out from its arguments\n"
                 "  kiln metrics --csv generated/ > metrics.csv\n",
     .run = run,
 };

@@ -1,17 +1,19 @@
-/* Takes each kernel of the .py files named on the command line through one step. */
+/* Describes the kernels of the files named on the command line. */
 #ifndef CLI_SOURCES_H
 #define CLI_SOURCES_H
 
-#include "cli/options.h"
+#include "cli/call.h"
 
-#include <jansson.h>
-#include <kiln.h>
+/* Each function makes one row, or returns NULL with problem() set. */
+struct describer {
+    json_t *(*kernel)(kiln_kernel *kernel);
+    json_t *(*call)(const struct call *call); /* if not NULL, a .json file is read as a case */
+    bool skips_helpers; /* in a file of Inductor's, the functions that its kernel calls */
+};
 
-/* Describes a kernel, or returns NULL with problem() set. */
-typedef json_t *kernel_describer(kiln_kernel *kernel);
-
-/* Appends each description to `rows`. A file or a kernel that cannot be read is reported on
- * standard error, and makes the result false. */
-bool sources_describe(const struct options *options, kernel_describer *describe, json_t *rows);
+/* Appends to `rows`. A file or a kernel that cannot be read is reported on standard error, and
+ * makes the result false. */
+bool sources_describe(const struct options *options, const struct describer *describer,
+                      json_t *rows);
 
 #endif

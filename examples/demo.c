@@ -26,7 +26,7 @@ static void must(kiln_status status) {
 static void narrate(void *user, const kiln_event *event, uint64_t *slot) {
     (void)user, (void)slot;
     double microseconds = (double)event->duration / 1e3;
-    if (event->kind == KILN_EVENT_COMPILE)
+    if (event->kind == KILN_EVENT_COMPILE && event->status == KILN_OK)
         printf("compiled  %s in %.1f ms\n", event->config->text, microseconds / 1e3);
     else if (event->kind == KILN_EVENT_CACHE_HIT)
         printf("cached    %s\n", event->config->text);

@@ -105,6 +105,16 @@ static void metrics_has_inductors_columns_and_no_formula(void **state) {
         "\"'=A1,\"\"x\",first,\"'=A1,\"\"x.py\",unknown,,,2,1,1,0,0,3,,,,\n");
 }
 
+static void metrics_takes_bytes_from_a_cases_arguments(void **state) {
+    (void)state;
+    shell(0, "$KILN metrics --target cpu --json examples/softmax.json");
+    assert_float_equal(json_real_value(member(0, "kernel_args_num_gb")) * 1e9,
+                       2 * 12800 * sizeof(float), 0.01);
+    shell(0, "$KILN metrics --json test/kernels/watched.py");
+    assert_int_equal(json_array_size(shell_json()), 1);
+    assert_string_equal(json_string_value(member(0, "kernel_category")), "foreach");
+}
+
 static void tune_ranks_and_bench_times(void **state) {
     (void)state;
     shell(0, "$KILN tune --device cpu --json examples/softmax.json");
@@ -183,6 +193,7 @@ int main(void) {
         cmocka_unit_test(compile_takes_a_signature_from_flags),
         cmocka_unit_test(list_shows_parameters_and_configs),
         cmocka_unit_test(metrics_has_inductors_columns_and_no_formula),
+        cmocka_unit_test(metrics_takes_bytes_from_a_cases_arguments),
         cmocka_unit_test(tune_ranks_and_bench_times),
         cmocka_unit_test(cache_verifies_and_prunes),
         cmocka_unit_test(doctor_names_the_cure),
