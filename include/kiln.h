@@ -780,7 +780,7 @@ typedef struct kiln_metrics {
     uint32_t num_atomic_add;
     int64_t num_args;
     int64_t xnumel, ynumel, rnumel; /* -1 unless the body fixes it */
-    double kernel_args_num_gb;      /* -1 unless the source states it: see kiln_cost */
+    double kernel_args_num_gb;      /* -1 unless the file gives it: see kiln_cost */
 } kiln_metrics;
 
 /* The work in one launch. Each figure is -1 if it is unknown, as when it depends on the data. */

@@ -50,36 +50,28 @@ static int64_t elements_of(const kiln_arg *arg) {
     return MIN(count, extent);
 }
 
-/* The product of the sizes of an Inductor kernel's axes; -1 if one is not known. */
-static double launch_elements(const struct tl_metrics *metrics, const struct call *call) {
-    double total = 1;
-    for (int axis = 0; axis < TL_AXIS_COUNT; axis++) {
-        int slot = metrics->numel_parameters[axis];
-        if (metrics->numels[axis] >= 0)
-            total *= (double)metrics->numels[axis];
-        else if (slot >= 0 && call->slots[slot]->kind != KILN_ARG_INT)
-            return -1;
-        else if (slot >= 0)
-            total *= (double)call->slots[slot]->as.i;
-    }
-    return total;
+static struct tl_amount amount_of(const kiln_arg *arg) {
+    if (arg_is_memory(arg))
+        return (struct tl_amount){(double)elements_of(arg), (int)kiln_dtype_size(arg->dtype)};
+    bool is_integer = arg->kind == KILN_ARG_INT || arg->kind == KILN_ARG_UINT;
+    return (struct tl_amount){.count = is_integer ? (double)arg->as.i : -1};
 }
 
-/* Inductor's own figure, for a kernel that it made over one set of axes; or -1. */
-static int64_t inductor_bytes(const struct call *call) {
+/* Where Inductor has a figure of its own for the bytes, that is the one to give. */
+static kiln_status follow_inductor(const struct call *call, int64_t *bytes) {
     const struct tl_kernel *source = triton_source(call->kernel);
-    double total =
-        source && source->metrics->has_axes ? launch_elements(source->metrics, call) : -1;
-    if (total < 0)
-        return -1;
-    double bytes = 0;
-    for (int slot = 0; slot < source->parameter_count; slot++) {
-        const kiln_arg *arg = call->slots[slot];
-        if (arg_is_memory(arg))
-            bytes += kiln_dtype_size(arg->dtype) *
-                     tl_elements_moved(source, slot, (double)elements_of(arg), total);
-    }
-    return bytes < 0x1p63 ? (int64_t)bytes : -1;
+    if (!source || !source->inductor)
+        return KILN_OK;
+    struct tl_amount *amounts = heap_alloc((size_t)source->parameter_count, sizeof *amounts);
+    if (!amounts)
+        return KILN_ERROR_MEMORY;
+    for (int slot = 0; slot < source->parameter_count; slot++)
+        amounts[slot] = amount_of(call->slots[slot]);
+    double figure = tl_inductor_bytes(source, amounts);
+    heap_free(amounts);
+    if (figure >= 0 && figure < 0x1p63)
+        *bytes = (int64_t)figure;
+    return KILN_OK;
 }
 
 /* Each becomes one pointer parameter, in this order. */
@@ -105,8 +97,8 @@ static kiln_status write_cost(const struct call *call, const struct variant *var
     kiln_status status = ir_cost_evaluate(variant->program->binary.cost, &inputs, &cost);
     heap_free(sizes);
     TRY(status);
-    int64_t by_inductor = inductor_bytes(call);
-    kiln_cost whole = {.bytes = by_inductor >= 0 ? by_inductor : cost.bytes, .flops = cost.flops};
+    TRY(follow_inductor(call, &cost.bytes));
+    kiln_cost whole = {.bytes = cost.bytes, .flops = cost.flops};
     return SIZED_WRITE(result, &whole, kiln_cost);
 }
 

@@ -179,7 +179,7 @@ const struct tl_kernel *tl_find_kernel(struct py *py, struct py_module *module, 
     tl_read_parameters(py, kernel);
     if (description.inductor)
         tl_read_inductor(py, kernel, description.inductor);
-    kernel->metrics = tl_count_metrics(py, kernel);
+    tl_count_metrics(py, kernel);
     py_leave(frame);
     tl_take_fingerprint(py, kernel);
     return kernel;

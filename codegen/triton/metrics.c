@@ -111,8 +111,67 @@ static void read_metadata(struct py *py, struct tl_metrics *metrics,
         metrics->gigabytes = py_as_double(py, gigabytes);
 }
 
-const struct tl_metrics *tl_count_metrics(struct py *py, const struct tl_kernel *kernel) {
+/* The product of the sizes of the axes; negative if one is not known. */
+static double launch_elements(const struct tl_metrics *metrics, const struct tl_amount *arguments) {
+    double total = 1;
+    for (int axis = 0; axis < TL_AXIS_COUNT && total >= 0; axis++) {
+        int parameter = metrics->numel_parameters[axis];
+        if (metrics->numels[axis] >= 0)
+            total *= (double)metrics->numels[axis];
+        else if (parameter >= 0)
+            total *= arguments[parameter].count;
+    }
+    return total;
+}
+
+static int times_counted(const char *parameter) {
+    if (starts_with(parameter, "ws_ptr") || starts_with(parameter, "semaphores_ptr"))
+        return 0;
+    return starts_with(parameter, "in_out_ptr") ? 2 : 1;
+}
+
+/* A buffer larger than the launch is taken to be sliced. */
+double tl_inductor_bytes(const struct tl_kernel *kernel, const struct tl_amount *arguments) {
+    const struct tl_metrics *metrics = kernel->metrics;
+    double total = metrics->has_axes ? launch_elements(metrics, arguments) : -1;
+    if (total < 0)
+        return -1;
+    double bytes = 0;
+    for (int i = 0; i < kernel->parameter_count; i++) {
+        double elements = arguments[i].count;
+        if (elements > total)
+            elements = total * MAX(metrics->index_counts[i], 1);
+        bytes += elements * arguments[i].width * times_counted(kernel->parameters[i].name);
+    }
+    return bytes;
+}
+
+static struct tl_amount amount_of(struct py *py, struct py_value *value) {
+    if (value->kind != PY_INSTANCE)
+        return (struct tl_amount){.count = py_is_int(value) ? (double)value->integer : -1};
+    return (struct tl_amount){py_as_double(py, py_getattr(py, value, "elements")),
+                              (int)py_as_int64(py, py_getattr(py, value, "itemsize"))};
+}
+
+/* Inductor can end a file with a benchmark, whose get_args gives a real call's arguments. */
+static void measure_benchmark(struct py *py, void *data) {
+    const struct counter *counter = data;
+    const struct tl_kernel *kernel = counter->kernel;
+    struct py_value *get_args = py_global(py, kernel->module, "get_args");
+    if (!get_args)
+        return;
+    const struct py_value *values = py_items(py, py_call_with(py, get_args, NULL, 0));
+    struct tl_amount *amounts = NEW_ARRAY(py_arena(py), struct tl_amount, kernel->parameter_count);
+    for (int i = 0; i < kernel->parameter_count; i++)
+        amounts[i] = amount_of(py, i < values->count ? values->items[i] : py_none());
+    double bytes = tl_inductor_bytes(kernel, amounts);
+    if (bytes >= 0)
+        counter->metrics->gigabytes = bytes / 1e9;
+}
+
+void tl_count_metrics(struct py *py, struct tl_kernel *kernel) {
     struct tl_metrics *metrics = NEW(py_arena(py), struct tl_metrics);
+    kernel->metrics = metrics;
     metrics->category = "unknown";
     metrics->gigabytes = -1;
     metrics->lines = kernel->node->end_line - kernel->node->line + 1;
@@ -134,18 +193,6 @@ const struct tl_metrics *tl_count_metrics(struct py *py, const struct tl_kernel 
         .atomic_add = py_import_member(py, "triton.language.atomic_add"),
     };
     count_node(&counter, kernel->node->body);
-    return metrics;
-}
-
-/* A buffer larger than the launch is taken to be sliced. Workspaces do not count. */
-double tl_elements_moved(const struct tl_kernel *kernel, int parameter, double elements,
-                         double total) {
-    const char *name = kernel->parameters[parameter].name;
-    if (starts_with(name, "ws_ptr") || starts_with(name, "semaphores_ptr") ||
-        starts_with(name, "sem_ptr"))
-        return 0;
-    int slices = MAX(kernel->metrics->index_counts[parameter], 1);
-    if (elements > total)
-        elements = total * slices;
-    return starts_with(name, "in_out_ptr") ? 2 * elements : elements;
+    if (metrics->has_axes && metrics->gigabytes < 0)
+        tl_attempt(py, measure_benchmark, &counter);
 }

@@ -9,7 +9,7 @@ struct tl_metrics {
     const char *size_hints;     /* as Python writes them; or NULL */
     const char *reduction_hint; /* or NULL */
     int lines, loads, stores, loops, atomic_adds;
-    double gigabytes; /* the metadata's kernel_num_gb, or -1 */
+    double gigabytes; /* as the file states or implies it, or -1 */
 
     bool has_axes; /* Inductor made it to cover one set of axes, as it does all but a few */
     /* An axis's size is a constant in the body, or else a parameter. Each is -1 if it is not. */
@@ -19,11 +19,17 @@ struct tl_metrics {
     int *index_counts;
 };
 
-/* Needs the kernel's parameters and Inductor's metadata. */
-const struct tl_metrics *tl_count_metrics(struct py *py, const struct tl_kernel *kernel);
+/* Sets the kernel's `metrics`, from its parameters, its body and Inductor's metadata. */
+void tl_count_metrics(struct py *py, struct tl_kernel *kernel);
 
-/* What Inductor's rule counts for one buffer, in elements, in a launch over `total` elements. */
-double tl_elements_moved(const struct tl_kernel *kernel, int parameter, double elements,
-                         double total);
+/* An argument, as far as counting bytes goes: `count` elements of `width` bytes each. With no
+ * width, `count` is an integer's value, or -1 for anything else. */
+struct tl_amount {
+    double count;
+    int width;
+};
+
+/* Inductor's figure for a call with one amount for each parameter; -1 if it has none. */
+double tl_inductor_bytes(const struct tl_kernel *kernel, const struct tl_amount *arguments);
 
 #endif

@@ -108,6 +108,7 @@ static const struct host_module {
 
     {"torch", .file = "host/torch.py"},
     {"torch._dynamo", .source = UNCHANGED("disable = allow_in_graph")},
+    {"torch._dynamo.testing", .file = "host/testing.py"},
     {"torch.amp", .source = UNCHANGED("custom_fwd = custom_bwd")},
     {"torch.compiler",
      .source = UNCHANGED(

@@ -69,6 +69,15 @@ static void bytes_come_from_the_arguments_when_the_source_has_none(void **state)
                      2000000000);
 }
 
+static void a_files_own_benchmark_gives_the_arguments(void **state) {
+    (void)state;
+    kiln_module *benchmarked = NULL;
+    assert_ok(kiln_module_load(runtime, "test/kernels/benchmarked.py", &benchmarked));
+    kiln_metrics metrics = {.size = sizeof metrics};
+    assert_ok(kiln_kernel_metrics(host_kernel(benchmarked, "add_bias", NULL, NULL), &metrics));
+    assert_true(metrics.kernel_args_num_gb == (2 * 5000 * 2 + 50 * 4) / 1e9);
+}
+
 static void a_sliced_buffer_counts_once_for_each_index(void **state) {
     (void)state;
     kiln_metrics metrics = metrics_of("two_slices");
@@ -170,6 +179,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_old_reduction_has_inductors_figures),
         cmocka_unit_test(bytes_come_from_the_arguments_when_the_source_has_none),
+        cmocka_unit_test(a_files_own_benchmark_gives_the_arguments),
         cmocka_unit_test(a_sliced_buffer_counts_once_for_each_index),
         cmocka_unit_test(calls_count_and_text_does_not),
         cmocka_unit_test(a_matmul_reads_each_operand_once),
