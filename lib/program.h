@@ -39,7 +39,7 @@ void programs_finish(struct programs *programs);
 
 /* The program for a build: from memory, from a cache, or compiled now. Each that is acquired must
  * be released. A frozen runtime gives KILN_ERROR_FROZEN rather than compile. */
-kiln_status program_acquire(struct build *build, struct program **program);
+kiln_status program_acquire(struct build *build, struct program **result);
 void program_release(kiln_runtime *runtime, struct program *program);
 
 #endif

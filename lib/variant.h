@@ -28,7 +28,7 @@ kiln_status variant_peek(const struct call *call, const kiln_config *config, uns
 /* The slow half of variant_get, for a caller that has already specialised the call and missed. */
 kiln_status variant_make(const struct call *call, const kiln_config *config, unsigned which,
                          const struct specialization *specialization,
-                         const struct variant **variant);
+                         const struct variant **result);
 
 void variant_release(void *variant);
 

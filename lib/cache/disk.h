@@ -17,7 +17,7 @@ struct disk {
 
 /* Makes the folder if need be. With NULL, it is the user's own, as XDG has it. Binaries are code,
  * so a folder that others can write is refused unless it is `trusted`. */
-kiln_status disk_open(const char *folder, uint64_t limit, bool trusted, struct disk **disk);
+kiln_status disk_open(const char *folder, uint64_t limit, bool trusted, struct disk **result);
 
 /* As kiln_cache_visit and kiln_cache_prune. */
 kiln_status disk_visit(const struct disk *disk, kiln_cache_visitor visit, void *user);

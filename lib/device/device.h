@@ -118,6 +118,6 @@ kiln_status cpu_device_open(struct device **device);
 kiln_status cuda_device_open(int ordinal, void *context, struct device **device);
 
 /* A GPU that is not there, to compile for. It loads binaries, and refuses all else. */
-kiln_status absent_device_open(int arch, struct device **device);
+kiln_status absent_device_open(int arch, struct device **result);
 
 #endif
