@@ -401,8 +401,8 @@ static struct py_value *implicit_member(struct py *py, const struct py_module *m
                                         const char *name) {
     if (same_name(name, "__name__"))
         return py_str(py, module->name);
-    if (same_name(name, "__file__") && module->path)
-        return py_str(py, module->path);
+    if (same_name(name, "__file__") && module->tree && !module->is_builtin)
+        return py_str(py, module->tree->source->path);
     return same_name(name, "__doc__") ? py_none() : NULL;
 }
 

@@ -50,7 +50,7 @@ static kiln_status load(void) {
     TRY(find_entry_points(library));
     CUresult result = driver.cuInit(0);
     if (result == CUDA_ERROR_NO_DEVICE)
-        return error_set(KILN_ERROR_NOT_FOUND, "the CUDA driver sees no GPU");
+        return error_set(KILN_ERROR_NOT_FOUND, "there is no GPU that the CUDA driver can see");
     if (result == CUDA_ERROR_STUB_LIBRARY)
         return error_set(KILN_ERROR_NOT_FOUND, "there is no CUDA driver: %s is only a stub",
                          driver.path);

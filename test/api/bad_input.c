@@ -186,7 +186,7 @@ static void bad_runtime_options(void **state) {
         {{.device = KILN_DEVICE_NONE, .target = "hopper"}, KILN_ERROR_ARGUMENT, "'hopper'"},
         {{.device = KILN_DEVICE_NONE, .target = "sm_70"}, KILN_ERROR_UNSUPPORTED, "sm_75"},
         {{.device = KILN_DEVICE_CPU, .target = "sm_90"}, KILN_ERROR_UNSUPPORTED, "cannot run"},
-        {{.ordinal = 1000}, KILN_ERROR_NOT_FOUND, "there is no"},
+        {{.ordinal = 1000}, KILN_ERROR_NOT_FOUND, "there is no "},
     };
     kiln_runtime *runtime;
     for (uint32_t i = 0; i < LENGTH(cases); i++) {
