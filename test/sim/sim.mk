@@ -10,3 +10,6 @@ $(SIM_OBJECTS): override CFLAGS += -O2 -ftree-vectorize -fno-math-errno -ffp-con
 $(BUILD)/sim/libcuda.so.1: $(SIM_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete,-z,defs $^ -lm -ldl -o $@
+
+# The simulator's own tests call it directly. With DRIVER=real they ask a card the same questions.
+$(filter $(BUILD)/test/unit/sim_%,$(UNIT_TESTS)): $(BUILD)/sim/libcuda.so.1

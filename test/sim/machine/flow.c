@@ -145,10 +145,12 @@ void note_poll(struct warp *w, uint64_t address) {
 
 /* A loop that polls gives way at each trip. If it looked where it looked before, it is spinning. */
 static void give_way(struct warp *w, uint32_t lanes) {
-    if (w->polls == w->last_polls)
+    if (w->polls == w->last_polls) {
         w->machine->spun = true;
-    else
+        w->block->last_spin = w->machine->rounds;
+    } else {
         w->machine->progressed = true;
+    }
     w->last_polls = w->polls;
     w->polls = 0;
     w->polled = false;

@@ -11,7 +11,10 @@
 
 enum {
     USUAL_RESIDENTS = 3,
-    PATIENCE = 64, /* rounds with polling and no progress that make a deadlock */
+
+    /* A deadlock is this long a time with no progress, in which every block has polled in vain. */
+    PATIENCE_ROUNDS = 64,
+    PATIENCE_INSTRUCTIONS = 1 << 20,
 
     /* The time model. */
     LAUNCH_NANOSECONDS = 2000,
@@ -85,6 +88,7 @@ static bool admit_block(struct machine *machine) {
         APPEND(machine->blocks, block_create(machine));
     struct block *block = machine->blocks.items[machine->resident++];
     block->number = machine->started++;
+    block->last_spin = 0;
     block->id[0] = block->number % grid[0];
     block->id[1] = block->number / grid[0] % grid[1];
     block->id[2] = block->number / grid[0] / grid[1];
@@ -147,18 +151,29 @@ static void run_round(struct machine *machine) {
     }
 }
 
+static bool all_spin(const struct machine *machine) {
+    for (size_t i = 0; i < machine->resident; i++)
+        if (machine->rounds - machine->blocks.items[i]->last_spin >= PATIENCE_ROUNDS)
+            return false;
+    return true;
+}
+
 static void run_grid(struct machine *machine) {
-    unsigned stalls = 0;
+    uint64_t rounds = 0, instructions = 0; /* at the last progress */
     for (;;) {
         while (machine->resident < USUAL_RESIDENTS && admit_block(machine))
             continue;
         if (!machine->resident)
             return;
         run_round(machine);
-        if (machine->progressed || (machine->spun && admit_block(machine)))
-            stalls = 0;
-        else if (machine->spun && ++stalls == PATIENCE)
+        if (machine->progressed || (machine->spun && admit_block(machine))) {
+            rounds = machine->rounds;
+            instructions = machine->instructions;
+        } else if (machine->rounds - rounds > PATIENCE_ROUNDS &&
+                   machine->instructions - instructions > PATIENCE_INSTRUCTIONS &&
+                   all_spin(machine)) {
             report_deadlock(machine);
+        }
     }
 }
 

@@ -82,7 +82,7 @@ static void compute(struct warp *w, const struct instruction *in, enum type type
     }
 }
 
-void run_integer(struct warp *w, const struct instruction *in) {
+static void run_integer(struct warp *w, const struct instruction *in) {
     enum type type = element_of(in->types[0]);
     uint64_t out[LANES];
     compute(w, in, type, 0, out);

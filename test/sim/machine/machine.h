@@ -121,6 +121,7 @@ struct mbarrier {
 
 struct block {
     uint64_t number;
+    uint64_t last_spin; /* the round in which one of its warps last polled in vain */
     uint32_t id[3];
     uint32_t running; /* a set of warps */
     uint8_t *shared;  /* indexed by address */
@@ -225,9 +226,6 @@ void note_poll(struct warp *w, uint64_t address);
 
 /* barrier.c */
 void barriers_note_exit(struct warp *w);
-
-/* integer.c */
-void run_integer(struct warp *w, const struct instruction *in);
 
 /* real.c */
 
