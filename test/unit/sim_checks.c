@@ -77,7 +77,7 @@ static void races(void **state) {
          32},
         {READ_OTHER(1), "bar.warp.sync -1;", WRITE_MINE, "lane 1) read it", 32},
         {"ld.shared.u32 %r0, [%s]; bar.warp.sync -1;", "bar.sync 0;",
-         "setp.eq.u32 %p0, %t, 40; @%p0 st.shared.u8 [%s+1], 0;", "read it", 64},
+         "setp.eq.u32 %p0, %t, 40; @%p0 st.shared.u8 [%s+1], 0;", "address 0x401", 64},
         {"mov.u32 %r1, %t;", "mov.u32 %r1, 7;", "st.shared.u32 [%s], %r1;",
          "write of address 0x400", 32},
         {"mov.u32 %r1, %s;", "add.u32 %r1, %s, %t;", "st.shared.u8 [%r1], %t;", "wrote it", 32},
