@@ -32,3 +32,7 @@ $(EXAMPLES) $(BENCHMARKS): $(BUILD)/%: $(BUILD)/obj/%.o $(LIBKILN) | $(LIBKILN_L
 $(PLUGINS): $(BUILD)/%.so: $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	$(LINK) -shared $^ -o $@
+
+# The plain C that the CPU back end is measured against.
+$(BUILD)/obj/bench/cpu.o: override CFLAGS += -O3 -march=native -fopenmp
+$(BUILD)/bench/cpu: private override LDFLAGS += -fopenmp
