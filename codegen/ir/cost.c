@@ -410,7 +410,8 @@ static double total_bytes(const struct run *run) {
     double bytes = run->totals[TOTAL_UNTRACED];
     for (int i = 0; i < 2 * run->inputs->buffer_count; i++) {
         double touched = run->totals[TOTAL_BUFFERS + i];
-        double size = (double)run->inputs->buffer_bytes[i / 2];
+        int buffer = i / 2;
+        double size = (double)run->inputs->buffer_bytes[buffer];
         bytes += touched > size ? size : touched; /* this keeps a NaN */
     }
     return bytes;

@@ -79,7 +79,7 @@ struct tl_layer {
     kiln_status status;
 
     struct tl_autotune autotune;
-    const struct tl_heuristic *heuristics; /* in order; with a problem, those that are known */
+    const struct tl_heuristic *heuristics; /* in order */
     int heuristic_count;
 };
 

@@ -6,8 +6,16 @@ from triton.runtime.jit import KernelInterface
 
 
 class Config:
-    def __init__(self, kwargs, num_warps=4, num_stages=3, num_ctas=1, maxnreg=None, pre_hook=None,
-                 ir_override=None):
+    def __init__(
+        self,
+        kwargs,
+        num_warps=4,
+        num_stages=3,
+        num_ctas=1,
+        maxnreg=None,
+        pre_hook=None,
+        ir_override=None,
+    ):
         self.kwargs = kwargs
         self.num_warps = num_warps
         self.num_stages = num_stages
@@ -24,8 +32,11 @@ class Config:
         return merged
 
     def __eq__(self, other):
-        return (isinstance(other, Config) and self.all_kwargs() == other.all_kwargs()
-                and self.pre_hook is other.pre_hook)
+        return (
+            isinstance(other, Config)
+            and self.all_kwargs() == other.all_kwargs()
+            and self.pre_hook is other.pre_hook
+        )
 
     def __hash__(self):
         return hash((self.num_warps, self.num_stages, len(self.kwargs)))
@@ -35,9 +46,23 @@ class Config:
 
 
 class Autotuner(KernelInterface):
-    def __init__(self, fn, arg_names, configs, key, reset_to_zero, restore_value, pre_hook=None,
-                 post_hook=None, prune_configs_by=None, warmup=None, rep=None, use_cuda_graph=False,
-                 do_bench=None, cache_results=False):
+    def __init__(
+        self,
+        fn,
+        arg_names,
+        configs,
+        key,
+        reset_to_zero,
+        restore_value,
+        pre_hook=None,
+        post_hook=None,
+        prune_configs_by=None,
+        warmup=None,
+        rep=None,
+        use_cuda_graph=False,
+        do_bench=None,
+        cache_results=False,
+    ):
         self.fn = fn
         self.arg_names = arg_names
         self.configs = list(configs or [Config({})])
@@ -62,11 +87,31 @@ class Heuristics(KernelInterface):
         self.values = values
 
 
-def autotune(configs, key, prune_configs_by=None, reset_to_zero=None, restore_value=None,
-             pre_hook=None, post_hook=None, warmup=None, rep=None, use_cuda_graph=False,
-             do_bench=None, cache_results=False):
-    return lambda fn: Autotuner(fn, fn.arg_names, configs, key, reset_to_zero, restore_value,
-                                pre_hook, post_hook, prune_configs_by)
+def autotune(
+    configs,
+    key,
+    prune_configs_by=None,
+    reset_to_zero=None,
+    restore_value=None,
+    pre_hook=None,
+    post_hook=None,
+    warmup=None,
+    rep=None,
+    use_cuda_graph=False,
+    do_bench=None,
+    cache_results=False,
+):
+    return lambda fn: Autotuner(
+        fn,
+        fn.arg_names,
+        configs,
+        key,
+        reset_to_zero,
+        restore_value,
+        pre_hook,
+        post_hook,
+        prune_configs_by,
+    )
 
 
 def heuristics(values):

@@ -13,8 +13,9 @@ class _Properties:
     warp_size = 32
     regs_per_multiprocessor = 65536
     max_threads_per_block = 1024
-    max_threads_per_multi_processor = {75: 1024, 80: 2048, 90: 2048, 100: 2048,
-                                       103: 2048}.get(_device.capability, 1536)
+    max_threads_per_multi_processor = {75: 1024, 80: 2048, 90: 2048, 100: 2048, 103: 2048}.get(
+        _device.capability, 1536
+    )
     shared_memory_per_block = 48 * 1024
     shared_memory_per_block_optin = _device.shared_bytes
     # From Ampere on, the driver keeps 1 KiB of each block's.

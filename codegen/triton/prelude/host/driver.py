@@ -9,8 +9,12 @@ GPUTarget = namedtuple("GPUTarget", ["backend", "arch", "warp_size"])
 
 class _Utilities:
     def get_device_properties(self, device):
-        return {"max_shared_mem": _device.shared_bytes, "max_num_regs": 65536,
-                "multiprocessor_count": _device.processors, "warpSize": 32}
+        return {
+            "max_shared_mem": _device.shared_bytes,
+            "max_num_regs": 65536,
+            "multiprocessor_count": _device.processors,
+            "warpSize": 32,
+        }
 
 
 class _Driver:
@@ -30,10 +34,12 @@ class _Driver:
 
     def get_active_torch_device(self):
         import torch
+
         return torch.device("cuda", 0)
 
     def get_device_interface(self):
         import torch
+
         return torch.cuda
 
 

@@ -37,8 +37,9 @@ class AttrsDescriptor:
     @staticmethod
     def from_dict(data):
         properties = data.get("arg_properties", {})
-        return AttrsDescriptor(properties.get("tt.divisibility", ()),
-                               properties.get("tt.equal_to", ()))
+        return AttrsDescriptor(
+            properties.get("tt.divisibility", ()), properties.get("tt.equal_to", ())
+        )
 
 
 instance_descriptor = AttrsDescriptorWrapper = AttrsDescriptor

@@ -20,8 +20,15 @@ def _decorator(category, *names):
 
 _REDUCTION = ("size_hints", "reduction_hint", "triton_meta", "filename", "inductor_meta")
 
-pointwise = _decorator("pointwise", "size_hints", "triton_meta", "tile_hint", "filename",
-                       "min_elem_per_thread", "inductor_meta")
+pointwise = _decorator(
+    "pointwise",
+    "size_hints",
+    "triton_meta",
+    "tile_hint",
+    "filename",
+    "min_elem_per_thread",
+    "inductor_meta",
+)
 reduction = _decorator("reduction", *_REDUCTION)
 persistent_reduction = _decorator("persistent_reduction", *_REDUCTION)
 cooperative_reduction = _decorator("cooperative_reduction", *_REDUCTION)

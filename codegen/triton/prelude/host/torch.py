@@ -46,9 +46,9 @@ class finfo:
             raise TypeError(f"torch.finfo needs a floating-point type, not {type}")
         bias = 2 ** (type._exponent_bits - 1) - 1
         self.bits = 8 * type.itemsize
-        self.eps = 2.0 ** -type._fraction_bits
+        self.eps = 2.0**-type._fraction_bits
         # Types with no infinity use the top exponent for numbers, and "uz" ones shift the bias.
-        self.max = 2.0 ** bias * (2 - self.eps)
+        self.max = 2.0**bias * (2 - self.eps)
         if type._name.endswith("fn"):
             self.max = 2.0 ** (bias + 1) * (2 - 2 * self.eps)
         self.min = -self.max
