@@ -195,6 +195,7 @@ void kiln_kernel_destroy(kiln_kernel *kernel) {
         link = &(*link)->next;
     *link = kernel->next;
     pthread_mutex_unlock(&runtime->lock);
+    tuning_stop(kernel->tuning);
     kiln_runtime_flush(runtime);
     tuning_destroy(kernel->tuning);
     kernel_free(kernel);

@@ -1,13 +1,16 @@
 #include "lib/module.h"
 
+#include "base/fork.h"
 #include "base/heap.h"
 #include "lib/api.h"
 
 kiln_status module_run(kiln_module *module, struct arena *scratch,
                        void (*body)(struct py *py, void *data), void *data) {
+    forks_hold();
     pthread_mutex_lock(&module->lock);
     kiln_status status = py_run(module->py, scratch, body, data);
     pthread_mutex_unlock(&module->lock);
+    forks_allow();
     return status;
 }
 

@@ -4,6 +4,8 @@
 #include "base/thread.h"
 #include "lib/build.h"
 
+#include <unistd.h>
+
 void programs_start(struct programs *programs) {
     pthread_mutex_init(&programs->lock, NULL);
     pthread_cond_init(&programs->changed, NULL);
@@ -86,11 +88,15 @@ static struct program *join_or_claim(struct programs *programs, struct digest ke
     pthread_mutex_lock(&programs->lock);
     struct program **link = link_to(programs, key);
     while (*link && !(*link)->ready) {
-        pthread_cond_wait(&programs->changed, &programs->lock);
+        /* In the child of a fork, its maker is gone, and what it had made is in no known state. */
+        if ((*link)->process != getpid())
+            *link = (*link)->next;
+        else
+            pthread_cond_wait(&programs->changed, &programs->lock);
         link = link_to(programs, key);
     }
     if (!*link)
-        *link = heap_copy(&(struct program){.key = key}, sizeof **link);
+        *link = heap_copy(&(struct program){.key = key, .process = getpid()}, sizeof **link);
     struct program *program = *link;
     if (program)
         program->users++;

@@ -7,6 +7,7 @@
 #include "lib/device/device.h"
 
 #include <pthread.h>
+#include <sys/types.h>
 
 struct program {
     struct device_code code;
@@ -17,6 +18,7 @@ struct program {
     /* Under the lock. */
     struct digest key;
     bool ready;
+    pid_t process; /* whose thread is making it */
     int users;
     struct program *next;
 };

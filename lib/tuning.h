@@ -7,7 +7,9 @@
 /* Reads the source's decorators and the options, and sets kernel->tuning, even if it fails. The
  * kernel has its slots and bound values, but no positions yet. No lock is held. */
 kiln_status tuning_create(kiln_kernel *kernel, const kiln_kernel_options *options);
-/* Waits for work in the background, so it comes before the kernel's variants go. Accepts NULL. */
+/* Ends the work in the background, which must be done before anything of the kernel's goes. */
+void tuning_stop(struct tuning *tuning);
+/* Accepts NULL. */
 void tuning_destroy(struct tuning *tuning);
 
 /* Whether a config or a heuristic gives the slot its value. */

@@ -4,6 +4,7 @@
  * own; ORC's C interface can empty a library but not remove it, so emptied ones are used again. A
  * library sees nothing of the process but the functions that are listed here. */
 #include "base/bits.h"
+#include "base/fork.h"
 #include "base/heap.h"
 #include "codegen/cpu/cpu.h"
 #include "codegen/cpu/math.h"
@@ -173,11 +174,11 @@ kiln_status cpu_load(const void *object, size_t size, const char *symbol, struct
 void cpu_unload(struct cpu_code *code) {
     if (!code)
         return;
-    llvm_hold_forks();
+    forks_hold();
     pthread_mutex_lock(&lock);
     LLVMConsumeError(LLVMOrcJITDylibClear(code->library));
     code->next_spare = spares;
     spares = code;
     pthread_mutex_unlock(&lock);
-    llvm_allow_forks();
+    forks_allow();
 }

@@ -1,6 +1,7 @@
 #include "codegen/llvm/session.h"
 
 #include "base/bits.h"
+#include "base/fork.h"
 #include "base/heap.h"
 #include "base/thread.h"
 
@@ -24,22 +25,6 @@ struct job {
 
 static _Thread_local struct job *current_job;
 
-/* Sessions hold this for reading and fork takes it for writing, so that a child never inherits
- * one of LLVM's own locks from a thread that it lacks. */
-static pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-
-static void close_gate(void) {
-    pthread_rwlock_wrlock(&fork_gate);
-}
-
-void llvm_allow_forks(void) {
-    pthread_rwlock_unlock(&fork_gate);
-}
-
-static void renew_gate(void) {
-    fork_gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-}
-
 /* LLVM aborts the process if this returns. */
 static void on_fatal_error(const char *reason) {
     current_job->llvm.abandoned = true;
@@ -60,16 +45,6 @@ static void initialize_llvm(void) {
     LLVM_NATIVE_ASMPRINTER();
     const char *options[] = {"kiln", "-nvptx-short-ptr"};
     LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
-}
-
-static void guard_fork(void) {
-    pthread_atfork(close_gate, llvm_allow_forks, renew_gate);
-}
-
-void llvm_hold_forks(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, guard_fork);
-    pthread_rwlock_rdlock(&fork_gate);
 }
 
 /* Without a handler, LLVM prints every diagnostic, and exits on an error. */
@@ -182,12 +157,12 @@ static void *run_job(void *data) {
 kiln_status llvm_run(void (*body)(struct llvm *llvm, void *data), void *data) {
     struct job job = {.body = body, .data = data};
     pthread_t thread;
-    llvm_hold_forks();
+    forks_hold();
     kiln_status status = thread_start(&thread, run_job, &job);
     if (status == KILN_OK)
         pthread_join(thread, NULL);
     arena_release(&job.arena); /* which a fatal error left behind */
-    llvm_allow_forks();
+    forks_allow();
     if (status != KILN_OK || job.status == KILN_OK)
         return status;
     if (!job.message)

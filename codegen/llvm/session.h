@@ -28,10 +28,6 @@ struct llvm {
 /* Runs `body` in a new session and waits. Whatever must outlive it goes on the heap. */
 kiln_status llvm_run(void (*body)(struct llvm *llvm, void *data), void *data);
 
-/* Between these, as in a session, another thread's fork waits. They do not nest. */
-void llvm_hold_forks(void);
-void llvm_allow_forks(void);
-
 /* As arena_defer, for an LLVM object: it is not disposed of after a fatal error. */
 void llvm_defer(struct llvm *llvm, void (*dispose)(void *object), void *object);
 void llvm_dispose_message(void *message);

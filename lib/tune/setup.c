@@ -430,10 +430,13 @@ kiln_status tuning_create(kiln_kernel *kernel, const kiln_kernel_options *option
     return KILN_OK;
 }
 
+void tuning_stop(struct tuning *tuning) {
+    background_close(tuning);
+}
+
 void tuning_destroy(struct tuning *tuning) {
     if (!tuning)
         return;
-    background_close(tuning);
     memo_release(&tuning->choices, NULL);
     memo_release(&tuning->distinct_choices, NULL);
     arena_release(&tuning->arena);

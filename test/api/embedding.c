@@ -7,6 +7,7 @@
 #include <locale.h>
 #include <pthread.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +48,51 @@ static void a_child_can_compile_after_a_fork(void **state) {
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
     compile_and_run(host, "16", 4);
+}
+
+struct compiler {
+    kiln_kernel *kernel;
+    atomic_int factor; /* the one being compiled, or 0 to stop */
+};
+
+static kiln_status compile_factor(kiln_kernel *kernel, int factor) {
+    const kiln_binary *binary;
+    return kiln_kernel_compile(kernel, ARGS(kiln_buffer(NULL, KILN_F32, 1), kiln_int(factor)), NULL,
+                               &binary);
+}
+
+static void *keep_compiling(void *data) {
+    struct compiler *compiler = data;
+    for (int factor = compiler->factor; factor; factor = compiler->factor) {
+        compile_factor(compiler->kernel, factor);
+        atomic_compare_exchange_strong(&compiler->factor, &factor, factor + 1);
+    }
+    return NULL;
+}
+
+static void a_child_waits_for_no_lost_thread(void **state) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    SKIP_UNLESS(false, "a sanitizer's own locks do not survive such a fork");
+#endif
+    struct host *host = host_of(state);
+    struct compiler compiler = {host_kernel(host_module(host, scale_source), "scale", "1", NULL),
+                                1};
+    assert_ok(compile_factor(compiler.kernel, -1));
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, keep_compiling, &compiler), 0);
+    int status = 0;
+    for (int round = 0; round < 20 && status == 0; round++) {
+        usleep(137 * round);
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(20);
+            _exit(compile_factor(compiler.kernel, compiler.factor));
+        }
+        waitpid(child, &status, 0);
+    }
+    compiler.factor = 0;
+    pthread_join(thread, NULL);
+    assert_int_equal(status, 0);
 }
 
 static void *run_tuned(void *data) {
@@ -301,6 +347,7 @@ int main(int count, char **arguments) {
             return children[i].run(arguments[2]);
     const struct CMUnitTest tests[] = {
         ON_CPU(a_child_can_compile_after_a_fork),
+        ON_CPU(a_child_waits_for_no_lost_thread),
         ON_BOTH(a_stack_of_64_kib_is_enough),
         cmocka_unit_test(a_hosts_own_llvm_meets_no_clash),
         ON_BOTH(a_decimal_comma_changes_nothing),
