@@ -11,9 +11,9 @@
 
 static const char entry_name[] = "kiln_program";
 
-/* The code is built in vectors already, so it only needs tidying. */
-static const char passes[] =
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm))";
+/* The code is built in vectors already, so it only needs tidying. instcombine would add little, and
+ * in LLVM 22 it breaks code that compares vectors of addresses. */
+static const char passes[] = "function(sroa,early-cse,simplifycfg,adce,loop-mssa(licm))";
 
 /* One of LLVM's strings, which the session will free. */
 static const char *take_string(struct llvm *llvm, char *string) {
