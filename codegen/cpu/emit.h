@@ -154,6 +154,10 @@ LLVMValueRef cpu_shuffle(struct cpu *cpu, LLVMValueRef value, const int *sources
 /* The i1 lanes whose number has the bit `bit`. */
 LLVMValueRef cpu_lanes_with_bit(struct cpu *cpu, int lanes, int bit);
 LLVMValueRef cpu_lane_constants(LLVMTypeRef element, const int *numbers, int lanes);
+LLVMValueRef cpu_lane_numbers(LLVMTypeRef element, int first, int lanes);
+/* The low or high half of a vector of four lanes or more, and the way back. */
+LLVMValueRef cpu_half(struct cpu *cpu, LLVMValueRef value, int side);
+LLVMValueRef cpu_concatenate(struct cpu *cpu, LLVMValueRef low, LLVMValueRef high);
 LLVMValueRef cpu_all(struct cpu *cpu, LLVMValueRef mask);
 LLVMValueRef cpu_any(struct cpu *cpu, LLVMValueRef mask);
 LLVMValueRef cpu_load_vector(struct cpu *cpu, LLVMTypeRef type, LLVMValueRef address);

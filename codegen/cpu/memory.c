@@ -1,10 +1,16 @@
 /* Loads, stores and atomics.
  *
- * A chunk whose addresses are consecutive moves as one vector. Often the facts prove that, and only
+ * Lanes whose addresses are consecutive move as one vector. Often the facts prove that, and only
  * the first lane's address is ever computed; where they leave it open, the code looks. Any other
  * chunk moves lane by lane, and its masked-off lanes are sent to a spare address, with no branch.
  */
 #include "codegen/cpu/emit.h"
+
+enum {
+    SHORTEST_RUN = 4, /* lanes that are worth moving as a vector */
+    LONG_ROW_BYTES = 512,
+    PREFETCH_BYTES = 4096
+};
 
 enum spacing {
     CONSECUTIVE,
@@ -15,6 +21,7 @@ enum spacing {
 
 struct access {
     bool stores;
+    bool streams; /* along rows so long that what follows them will be wanted next */
     LLVMValueRef mask;
     LLVMValueRef data;      /* what is stored; or what a load gives masked-off lanes */
     LLVMValueRef first;     /* the first lane's address */
@@ -43,8 +50,26 @@ static LLVMValueRef or_spare(struct cpu *cpu, LLVMValueRef mask, LLVMValueRef ad
     return BUILD(cpu->llvm, Select, mask, addresses, spare);
 }
 
+/* A processor's own prefetcher learns nothing from masked accesses, and has nothing to go on while
+ * a program works on a row that it already holds. Without this, both run at a third of the speed.
+ */
+static void prefetch_ahead(struct llvm *llvm, LLVMValueRef address) {
+    LLVMValueRef ahead =
+        BUILD(llvm, GEP2, llvm->i8, address, VALUES(llvm_i64(llvm, PREFETCH_BYTES)));
+    LLVMValueRef for_reading = llvm_i32(llvm, 0);
+    LLVMValueRef nearest_cache = llvm_i32(llvm, 3);
+    LLVMValueRef of_data = llvm_i32(llvm, 1);
+    llvm_intrinsic(llvm, "llvm.prefetch", VALUES(ahead, for_reading, nearest_cache, of_data));
+}
+
+static bool has_long_rows(struct ir_type type) {
+    return type.rank && ir_size(type, type.rank - 1) * ir_bytes(type.elem) >= LONG_ROW_BYTES;
+}
+
 /* Each of the three ways returns what was loaded, or what was stored. */
 static LLVMValueRef move_vector(struct cpu *cpu, const struct access *access) {
+    if (access->streams)
+        prefetch_ahead(cpu->llvm, access->first);
     bool masked = cpu->machine.masks_memory && !is_unmasked(access);
     if (!access->stores)
         return masked ? cpu_load_masked(cpu, access->first, access->mask, access->data)
@@ -77,10 +102,7 @@ static LLVMValueRef load_one(struct cpu *cpu, const struct access *access) {
 static LLVMValueRef are_consecutive(struct cpu *cpu, const struct access *access) {
     struct llvm *llvm = cpu->llvm;
     LLVMTypeRef type = LLVMTypeOf(access->data);
-    int numbers[CPU_MAX_LANES];
-    for (int lane = 0; lane < CPU_MAX_LANES; lane++)
-        numbers[lane] = lane;
-    LLVMValueRef steps = cpu_lane_constants(llvm->i64, numbers, llvm_lanes(type));
+    LLVMValueRef steps = cpu_lane_numbers(llvm->i64, 0, llvm_lanes(type));
     LLVMValueRef expected = BUILD(llvm, GEP2, llvm_element_type(type), access->first, &steps, 1);
     return cpu_all(cpu, BUILD(llvm, ICmp, LLVMIntEQ, access->addresses, expected));
 }
@@ -109,16 +131,45 @@ static LLVMValueRef move_either_way(struct cpu *cpu, const struct access *access
     return result;
 }
 
+/* How many neighbouring lanes are known to have consecutive addresses. */
+static int run_length(const struct cpu *cpu, const struct ir_op *op, int lanes) {
+    while (lanes > 1 && spacing_of(cpu, op, lanes) != CONSECUTIVE)
+        lanes /= 2;
+    return lanes;
+}
+
+/* Moves the chunk as two halves, and those likewise, down to vectors of `run` lanes. */
+static LLVMValueRef move_runs(struct cpu *cpu, const struct ir_op *op, struct point point,
+                              struct access access, int run) {
+    int lanes = llvm_lanes(LLVMTypeOf(access.data));
+    if (lanes == run) {
+        point = cpu_first_lane(point);
+        access.first = cpu_evaluate(cpu, op->operands[0], &point);
+        return move_vector(cpu, &access);
+    }
+    LLVMValueRef halves[2];
+    for (int side = 0; side < 2; side++) {
+        struct access half = {.stores = access.stores, .streams = access.streams && side == 0};
+        half.mask = cpu_half(cpu, access.mask, side);
+        half.data = cpu_half(cpu, access.data, side);
+        point.bits[floor_log2((uint64_t)lanes) - 1] = side ? BIT_SET : BIT_CLEAR;
+        halves[side] = move_runs(cpu, op, point, half, run);
+    }
+    return cpu_concatenate(cpu, halves[0], halves[1]);
+}
+
 LLVMValueRef cpu_move_chunk(struct cpu *cpu, const struct ir_op *op, const struct point *point) {
     struct point first_lane = cpu_first_lane(*point);
-    struct access access = {.stores = op->opcode == IR_STORE};
+    struct access access = {.stores = op->opcode == IR_STORE,
+                            .streams = has_long_rows(op->operands[2]->type)};
     access.first = cpu_evaluate(cpu, op->operands[0], &first_lane);
     access.mask = cpu_evaluate(cpu, op->operands[1], point);
     access.data = cpu_evaluate(cpu, op->operands[2], point);
     enum spacing spacing = spacing_of(cpu, op, point->lanes);
     bool mask_is_easy = cpu->machine.masks_memory || is_unmasked(&access);
-    if (spacing == CONSECUTIVE && mask_is_easy)
-        return move_vector(cpu, &access);
+    int run = run_length(cpu, op, point->lanes);
+    if (mask_is_easy && run >= MIN(SHORTEST_RUN, point->lanes) && run > 1)
+        return move_runs(cpu, op, *point, access, run);
     if (spacing == IDENTICAL && !access.stores)
         return load_one(cpu, &access);
 

@@ -66,18 +66,22 @@ static LLVMValueRef move_bits(struct llvm *llvm, const struct point *point, uint
                          : llvm_with(llvm, LLVMLShr, bits, -distance);
 }
 
+static int set_bits(const struct point *point) {
+    int bits = 0;
+    for (int bit = 0; bit < IR_MAX_INDEX_BITS; bit++)
+        bits |= (point->bits[bit] == BIT_SET) << bit;
+    return bits;
+}
+
 /* The index of the first lane's element, as an i64. */
 static LLVMValueRef first_index(struct llvm *llvm, const struct point *point) {
     uint32_t by_distance[2 * IR_MAX_INDEX_BITS] = {0};
-    int64_t constant = 0;
     for (int bit = 0; bit < IR_MAX_INDEX_BITS; bit++) {
         int source = point->bits[bit] - BIT_OF_COUNTER;
         if (source >= 0)
             by_distance[IR_MAX_INDEX_BITS + bit - source] |= 1U << source;
-        else if (point->bits[bit] == BIT_SET)
-            constant |= 1 << bit;
     }
-    LLVMValueRef index = llvm_i64(llvm, constant);
+    LLVMValueRef index = llvm_i64(llvm, set_bits(point));
     for (int i = 0; i < COUNT_OF(by_distance); i++)
         if (by_distance[i])
             index = BUILD(llvm, Add, move_bits(llvm, point, by_distance[i], i - IR_MAX_INDEX_BITS),
@@ -195,9 +199,9 @@ LLVMValueRef cpu_evaluate(struct cpu *cpu, const struct ir_value *value,
     }
     if (slot->cost)
         return recompute(cpu, value, point);
-    /* The schedule sees to it that an open stage is asked only for its chunk, or its first lane. */
+    /* The schedule sees to it that an open stage is asked only for its chunk, or one lane of it. */
     if (slot->stage && !slot->stage->end)
-        return point->lanes == 1 ? llvm_lane(cpu->llvm, slot->value, 0) : slot->value;
+        return point->lanes == 1 ? llvm_lane(cpu->llvm, slot->value, set_bits(point)) : slot->value;
     if (!slot->storage.buffer)
         store_staged(cpu, value);
     return read_at(cpu, slot->storage, point);

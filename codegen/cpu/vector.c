@@ -10,6 +10,24 @@ LLVMValueRef cpu_lane_constants(LLVMTypeRef element, const int *numbers, int lan
     return lanes == 1 ? constants[0] : LLVMConstVector(constants, (unsigned)lanes);
 }
 
+LLVMValueRef cpu_lane_numbers(LLVMTypeRef element, int first, int lanes) {
+    int numbers[CPU_MAX_LANES] = {0};
+    for (int lane = 0; lane < lanes; lane++)
+        numbers[lane] = first + lane;
+    return cpu_lane_constants(element, numbers, lanes);
+}
+
+LLVMValueRef cpu_half(struct cpu *cpu, LLVMValueRef value, int side) {
+    int lanes = llvm_lanes(LLVMTypeOf(value)) / 2;
+    return BUILD(cpu->llvm, ShuffleVector, value, value,
+                 cpu_lane_numbers(cpu->llvm->i32, side * lanes, lanes));
+}
+
+LLVMValueRef cpu_concatenate(struct cpu *cpu, LLVMValueRef low, LLVMValueRef high) {
+    return BUILD(cpu->llvm, ShuffleVector, low, high,
+                 cpu_lane_numbers(cpu->llvm->i32, 0, 2 * llvm_lanes(LLVMTypeOf(low))));
+}
+
 LLVMValueRef cpu_shuffle(struct cpu *cpu, LLVMValueRef value, const int *sources, int lanes) {
     struct llvm *llvm = cpu->llvm;
     if (lanes == 1 || llvm_lanes(LLVMTypeOf(value)) == 1)
