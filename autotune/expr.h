@@ -97,7 +97,8 @@ const struct expr *expr_compile(struct arena *arena, struct scope *scope, struct
 struct expr_value expr_run_tree(const struct expr *expr, const kiln_arg *const *slots);
 
 /* The commonest shapes are done in line. */
-static inline struct expr_value expr_run(const struct expr *expr, const kiln_arg *const *slots) {
+__attribute__((always_inline)) static inline struct expr_value
+expr_run(const struct expr *expr, const kiln_arg *const *slots) {
     if (expr->op == EXPR_CONSTANT)
         return expr->constant;
     if (expr->op > EXPR_DIVISIBLE)

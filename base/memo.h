@@ -27,13 +27,13 @@ struct memo {
     size_t count;
 };
 
+/* A lookup waits for this, so it has one multiplication however long the key is. */
 static inline uint64_t memo_hash(const uint64_t *key, int length) {
-    uint64_t hash = 0;
-    for (int i = 0; i < length; i++) {
-        hash = (hash ^ key[i]) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 32;
-    }
-    return hash;
+    uint64_t folded = 0;
+    for (int i = 0; i < length; i++)
+        folded = (folded << 23 | folded >> 41) ^ key[i];
+    __uint128_t product = (__uint128_t)folded * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
 static inline struct memo_entry *memo_find(const struct memo *memo, const uint64_t *key,

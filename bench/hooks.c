@@ -81,6 +81,8 @@ int main(void) {
     kiln_arg args[] = {kiln_buffer(out, KILN_I32, 1), kiln_int(7)};
     must(kiln_launch(kernel, NULL, args, 2));
     must(kiln_synchronize(runtime, NULL));
+    int (*set_context)(void *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxSetCurrent");
+    set_context(kiln_runtime_describe(runtime)->context);
     simulator->set_execution(false);
 
     double bare[ROUNDS], added[ROUNDS];

@@ -60,10 +60,14 @@ static int slot_named(const kiln_kernel *kernel, const char *name, const char *o
     return slot;
 }
 
+static struct rule generic_rule(struct rule rule) {
+    return (struct rule){.kind = rule.kind, .dtype = rule.dtype};
+}
+
 static void make_generic(kiln_kernel *kernel, const char *list) {
     for (const char *name; (name = next_name(&kernel->arena, &list));) {
         struct rule *rule = &kernel->parameters.items[slot_named(kernel, name, "generic")].rule;
-        *rule = specialize_rule(*rule, VARIANT_GENERIC);
+        *rule = generic_rule(*rule);
     }
 }
 
@@ -72,11 +76,13 @@ static void lay_out_slots(kiln_kernel *kernel) {
     kernel->names = NEW_ARRAY(arena, const char *, kernel->slot_count);
     kernel->defaults = NEW_ARRAY(arena, const kiln_arg *, kernel->slot_count);
     kernel->rules = NEW_ARRAY(arena, struct rule, kernel->slot_count);
+    kernel->generic_rules = NEW_ARRAY(arena, struct rule, kernel->slot_count);
     for (int slot = 0; slot < kernel->slot_count; slot++) {
         const struct parameter *parameter = &kernel->parameters.items[slot];
         kernel->names[slot] = parameter->info.name;
         kernel->defaults[slot] = &parameter->value;
         kernel->rules[slot] = parameter->rule;
+        kernel->generic_rules[slot] = generic_rule(parameter->rule);
     }
 }
 

@@ -18,7 +18,7 @@ struct rule {
         RULE_POINTER    /* declared as a pointer to `dtype` */
     } kind : 8;
     uint8_t dtype;
-    bool on_one;       /* an integer of 1 selects a binary of its own */
+    bool on_one;       /* an integer of 1 selects a binary of its own; never with a `dtype` */
     bool on_alignment; /* and so does being a multiple of 16 */
 };
 
@@ -42,9 +42,10 @@ struct kiln_kernel {
 
     /* A call has one slot for each parameter, and then one for each extra. */
     int parameter_count, slot_count;
-    const kiln_arg **defaults; /* for each slot, its parameter's `value` */
-    struct rule *rules;        /* for each parameter, side by side */
-    int positional_count;      /* the extras included */
+    const kiln_arg **defaults;  /* for each slot, its parameter's `value` */
+    struct rule *rules;         /* for each parameter, side by side */
+    struct rule *generic_rules; /* the same, but that no value selects a binary */
+    int positional_count;       /* the extras included */
     uint16_t
         *positions; /* the slot of each of a launch's arguments, and then all the other slots */
     struct source_options options;

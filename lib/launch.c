@@ -12,6 +12,7 @@
 #include "lib/tuning.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define OUT_OF_LINE __attribute__((noinline))
 
@@ -50,22 +51,15 @@ OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
                                               const struct variant *variant,
                                               const struct device_launch *job) {
     const struct call *call = request->call;
-    kiln_kernel *kernel = call->kernel;
-    struct device *device = kernel->runtime->device;
+    struct device *device = call->kernel->runtime->device;
     kiln_call view = call_view(call, request->config);
     bool capturing = device->ops->is_capturing(device, call->stream);
-    kiln_event event = {
-        .flags = request->flags | (capturing ? KILN_CAPTURING : 0),
-        .tag = call->options->tag,
-        .runtime = kernel->runtime,
-        .kernel = kernel,
-        .name = kernel->info.name,
-        .config = request->config,
-        .binary = &variant->info,
-        .call = &view,
-        .stream = call->stream,
-        .grid = {request->grid[0], request->grid[1], request->grid[2]},
-    };
+    kiln_event event = variant->event;
+    event.flags = request->flags | (capturing ? KILN_CAPTURING : 0);
+    event.tag = call->options->tag;
+    event.call = &view;
+    event.stream = call->stream;
+    memcpy(event.grid, request->grid, sizeof event.grid);
     return completions_launch(&event, job);
 }
 

@@ -43,12 +43,13 @@ __attribute__((cold)) static struct value refuse_kind(const kiln_arg *arg, struc
 
 static inline struct value integer_value(kiln_dtype dtype, uint64_t bits, struct rule rule) {
     bool aligned = rule.on_alignment & (bits % 16 == 0);
-    return (struct value){(aligned ? FORM_SCALAR_16 : FORM_SCALAR) | dtype, bits};
+    return (struct value){FORM_SCALAR + aligned * (FORM_SCALAR_16 - FORM_SCALAR) + dtype, bits};
 }
 
 static inline struct value pointer_value(kiln_dtype dtype, uint64_t address, struct rule rule) {
     bool aligned = rule.on_alignment & (address % 16 == 0);
-    return (struct value){(aligned ? FORM_POINTER_16 : FORM_POINTER) | dtype, address};
+    return (struct value){FORM_POINTER + aligned * (FORM_POINTER_16 - FORM_POINTER) + dtype,
+                          address};
 }
 
 static inline struct value single_value(double real) {
@@ -249,66 +250,48 @@ static bool add_any(struct cursor *at, const kiln_arg *arg, struct rule rule, bo
     return true;
 }
 
-/* What add_any would do, for the arguments that nearly every launch is made of. Returns false to
- * leave the argument to it. */
-static inline bool add_common(struct cursor *at, const kiln_arg *arg, struct rule rule) {
-    uint64_t bits = arg->as.u;
-    struct value value;
-    if (arg->kind == KILN_ARG_BUFFER && bits &&
-        (rule.kind == RULE_ANY || (rule.kind == RULE_POINTER && rule.dtype == arg->dtype))) {
-        value = pointer_value(arg->dtype, bits, rule);
-    } else if (rule.kind == RULE_CONSTEXPR) {
-        if (arg->kind != KILN_ARG_INT && (arg->kind != KILN_ARG_BOOL || bits > 1))
-            return false;
-        add_code(at, FORM_CONSTANT | arg->kind);
-        *at->key++ = bits;
-        return true;
-    } else if (arg->kind == KILN_ARG_INT && arg->as.i == (int32_t)bits && !arg->dtype &&
-               (rule.kind == RULE_ANY || (rule.kind == RULE_SCALAR && rule.dtype == KILN_I32))) {
-        if (bits == 1 && rule.on_one && rule.kind == RULE_ANY) {
-            add_code(at, FORM_ONE | KILN_I32);
-            return true;
-        }
-        value = integer_value(KILN_I32, bits, rule);
-    } else if (arg->kind == KILN_ARG_FLOAT && rule.kind == RULE_ANY && !arg->dtype) {
-        value = single_value(arg->as.f);
-    } else {
-        return false;
-    }
-    add_code(at, value.code);
-    *at->word++ = value.word;
-    return true;
-}
-
-kiln_status specialize(struct specialization *result, void *room, int width,
-                       const struct call *call, const kiln_config *config, unsigned which) {
-    uint64_t *words = room;
-    void **params = (void **)(words + width);
-    uint64_t *key = (uint64_t *)(params + width + HIDDEN_PARAMETERS);
-    struct cursor at = {key, words, 0};
-    const struct rule *rules = call->kernel->rules;
-    const kiln_arg **slots = call->slots;
-    int null_slot = -1;
-    for (int slot = 0, end = call->kernel->parameter_count; slot < end; slot++) {
-        struct rule rule = specialize_rule(rules[slot], which);
-        if (add_common(&at, slots[slot], rule))
+/* What add_any would do, for the arguments that nearly every launch is made of. It calls nothing,
+ * so that all stays in registers, and stops at the first slot that is not for it. */
+__attribute__((always_inline)) static inline int add_common(struct cursor *cursor,
+                                                            const kiln_arg *const *slots,
+                                                            const struct rule *rules, int slot,
+                                                            int end) {
+    struct cursor at = *cursor;
+    for (; slot < end; slot++) {
+        const kiln_arg *arg = slots[slot];
+        const struct rule *rule = &rules[slot];
+        uint64_t bits = arg->as.u;
+        struct value value;
+        if (rule->kind == RULE_CONSTEXPR) {
+            if (arg->kind != KILN_ARG_INT && (arg->kind != KILN_ARG_BOOL || bits > 1))
+                break;
+            add_code(&at, FORM_CONSTANT | arg->kind);
+            *at.key++ = bits;
             continue;
-        /* The copy keeps the cursor's address from escaping, and so the cursor in registers. */
-        struct cursor copy = at;
-        bool is_null = false;
-        if (!add_any(&copy, slots[slot], rule, &is_null))
-            return call_blame(call, slot, KILN_ERROR_ARGUMENT);
-        null_slot = is_null ? slot : null_slot;
-        at = copy;
+        }
+        if (arg->kind == KILN_ARG_BUFFER) {
+            if (!bits || (rule->dtype && (rule->kind != RULE_POINTER || rule->dtype != arg->dtype)))
+                break;
+            value = pointer_value(arg->dtype, bits, *rule);
+        } else if (arg->kind == KILN_ARG_INT) {
+            if (arg->dtype || arg->as.i != (int32_t)bits ||
+                (rule->dtype && (rule->kind != RULE_SCALAR || rule->dtype != KILN_I32)))
+                break;
+            if (bits == 1 && rule->on_one) {
+                add_code(&at, FORM_ONE | KILN_I32);
+                continue;
+            }
+            value = integer_value(KILN_I32, bits, *rule);
+        } else if (arg->kind == KILN_ARG_FLOAT && !rule->dtype && !arg->dtype) {
+            value = single_value(arg->as.f);
+        } else {
+            break;
+        }
+        add_code(&at, value.code);
+        *at.word++ = value.word;
     }
-    *at.key++ = at.codes;
-    *at.key++ = (uintptr_t)config | which;
-
-    int count = (int)(at.word - words);
-    for (int i = 0; i < count; i++)
-        params[i] = &words[i];
-    *result = (struct specialization){key, (int)(at.key - key), words, params, count, null_slot};
-    return KILN_OK;
+    *cursor = at;
+    return slot;
 }
 
 static int64_t width_of(const kiln_arg *arg) {
@@ -318,21 +301,61 @@ static int64_t width_of(const kiln_arg *arg) {
     return width;
 }
 
-kiln_status specialize_width(const struct call *call, int *width) {
-    int count = call->kernel->parameter_count;
-    unsigned kinds = 0;
-    for (int slot = 0; slot < count; slot++)
-        kinds |= 1U << call->slots[slot]->kind;
-    *width = count;
-    if (!(kinds & (1U << KILN_ARG_TUPLE | 1U << KILN_ARG_DESCRIPTOR)))
-        return KILN_OK;
-
-    int64_t total = 0;
-    for (int slot = 0; slot < count; slot++)
-        total += width_of(call->slots[slot]);
-    if (total > KERNEL_MAX_PARAMETERS)
+/* Goes on from the first uncommon argument; or only raises the width, if the room is too small. */
+__attribute__((noinline)) static kiln_status add_rest(struct specialization *result,
+                                                      struct cursor *at, const struct call *call,
+                                                      const struct rule *rules, int slot) {
+    int end = call->kernel->parameter_count;
+    int64_t width = slot;
+    for (int i = slot; i < end; i++)
+        width += width_of(call->slots[i]);
+    if (width > KERNEL_MAX_PARAMETERS)
         return error_set(KILN_ERROR_LIMIT, "%s: the call is past the limit on parameters (%d)",
                          call->kernel->info.name, KERNEL_MAX_PARAMETERS);
-    *width = (int)total;
+    if (width > result->width) {
+        result->width = (int)width;
+        return KILN_OK;
+    }
+    while (slot < end) {
+        bool is_null = false;
+        if (!add_any(at, call->slots[slot], rules[slot], &is_null))
+            return call_blame(call, slot, KILN_ERROR_ARGUMENT);
+        if (is_null)
+            result->null_slot = slot;
+        slot = add_common(at, call->slots, rules, slot + 1, end);
+    }
+    return KILN_OK;
+}
+
+kiln_status specialize(struct specialization *result, void *room, const struct call *call,
+                       const kiln_config *config, unsigned which) {
+    int width = result->width;
+    uint64_t *words = room;
+    void **params = (void **)(words + width);
+    uint64_t *key = (uint64_t *)(params + width + HIDDEN_PARAMETERS);
+    const struct rule *rules = specialize_rules(call->kernel, which);
+    result->key = NULL;
+    result->null_slot = -1;
+
+    struct cursor at = {key, words, 0};
+    int end = call->kernel->parameter_count;
+    int slot = add_common(&at, call->slots, rules, 0, end);
+    if (slot < end) {
+        struct cursor escaped = at;
+        TRY(add_rest(result, &escaped, call, rules, slot));
+        if (result->width > width)
+            return KILN_OK;
+        at = escaped;
+    }
+    *at.key++ = at.codes;
+    *at.key++ = (uintptr_t)config | which;
+
+    result->key = key;
+    result->key_length = (int)(at.key - key);
+    result->words = words;
+    result->params = params;
+    result->param_count = (int)(at.word - words);
+    for (uint64_t *word = words; word < at.word; word++)
+        *params++ = word;
     return KILN_OK;
 }

@@ -34,6 +34,7 @@ enum {
 };
 
 struct specialization {
+    int width; /* the values that it has room for, with tuples and descriptors spread out */
     uint64_t *key;
     int key_length;
     /* Each parameter's bits. An integer is extended to 64 by its own signedness. */
@@ -43,33 +44,30 @@ struct specialization {
     int null_slot; /* one whose memory has a length but no address, or -1 */
 };
 
-/* The values in a call, counting a tuple's items and a descriptor's parts, or more than that. */
-kiln_status specialize_width(const struct call *call, int *width);
-
 /* The stack that a specialisation of that many values needs. */
 static inline size_t specialize_room(int width) {
     /* Each has a word, its address, and in the key at most two words and a code. */
     return (size_t)(4 * width + width / 8 + 2 + HIDDEN_PARAMETERS) * sizeof(uint64_t);
 }
 
-/* Refuses an argument that its parameter cannot take. */
-kiln_status specialize(struct specialization *result, void *room, int width,
-                       const struct call *call, const kiln_config *config, unsigned which);
+/* Refuses an argument that its parameter cannot take. If the call needs more room than the result's
+ * width says that it has, this raises the width and gives no key. */
+kiln_status specialize(struct specialization *result, void *room, const struct call *call,
+                       const kiln_config *config, unsigned which);
 
-/* Does all that in the caller's frame, and returns from the caller if it fails. */
+/* Does that in the caller's frame, and returns from the caller if it fails. */
 #define SPECIALIZE(result, call, config, which)                    \
     do {                                                           \
-        int width;                                                 \
-        TRY(specialize_width(call, &width));                       \
-        void *room = alloca(specialize_room(width));               \
-        TRY(specialize(result, room, width, call, config, which)); \
+        (result)->width = (call)->kernel->parameter_count;         \
+        do {                                                       \
+            void *room = alloca(specialize_room((result)->width)); \
+            TRY(specialize(result, room, call, config, which));    \
+        } while (!(result)->key);                                  \
     } while (0)
 
-/* The rule that a parameter has in one of the variants. */
-static inline struct rule specialize_rule(struct rule rule, unsigned which) {
-    if (which == VARIANT_GENERIC)
-        rule.on_one = rule.on_alignment = false;
-    return rule;
+/* Each parameter's rule in one of the variants. */
+static inline const struct rule *specialize_rules(const kiln_kernel *kernel, unsigned which) {
+    return which == VARIANT_GENERIC ? kernel->generic_rules : kernel->rules;
 }
 
 /* The code of one value of a call that has been specialised. A tuple's items take its rule. */

@@ -239,7 +239,7 @@ static struct tl_signature signature_of(const struct build *build) {
         NEW_ARRAY(py_arena(kernel->module->py), struct tl_argument, count);
     for (int slot = 0; slot < count; slot++)
         arguments[slot] = argument_of(kernel->module, build->call->slots[slot],
-                                      specialize_rule(kernel->rules[slot], build->which));
+                                      specialize_rules(kernel, build->which)[slot]);
     return (struct tl_signature){
         .arguments = arguments,
         .count = count,

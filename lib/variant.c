@@ -32,6 +32,17 @@ static kiln_binary describe(const struct program *program, const kiln_config *co
     };
 }
 
+static kiln_event event_of(const struct build *build, const kiln_binary *binary) {
+    kiln_kernel *kernel = build->call->kernel;
+    return (kiln_event){
+        .runtime = kernel->runtime,
+        .kernel = kernel,
+        .name = kernel->info.name,
+        .config = build->config,
+        .binary = binary,
+    };
+}
+
 static kiln_status create(struct build *build, struct variant **result) {
     struct variant *variant = heap_alloc(1, sizeof *variant);
     if (!variant)
@@ -44,6 +55,7 @@ static kiln_status create(struct build *build, struct variant **result) {
     variant->kernel = build->call->kernel;
     variant->which = build->which;
     variant->info = describe(variant->program, build->config);
+    variant->event = event_of(build, &variant->info);
     mailbox_add_sites(variant);
     *result = variant;
     return KILN_OK;
@@ -80,14 +92,7 @@ static void tell_subscribers(const struct build *build, const struct variant *va
         return;
     /* A hook's own calls may overwrite the thread's message. */
     char *problem = status == KILN_OK ? NULL : heap_string(error_message());
-    kiln_kernel *kernel = build->call->kernel;
-    kiln_event event = {
-        .runtime = kernel->runtime,
-        .kernel = kernel,
-        .name = kernel->info.name,
-        .config = build->config,
-        .binary = variant ? &variant->info : NULL,
-    };
+    kiln_event event = variant ? variant->event : event_of(build, NULL);
     if (build->hit || build->missed)
         emit(event, build->hit ? KILN_EVENT_CACHE_HIT : KILN_EVENT_CACHE_MISS, build->start, 0);
     if (build->compiled) {

@@ -13,6 +13,7 @@ struct variant {
     uint32_t first_site;     /* the number of its first device_assert */
     unsigned which;
     kiln_binary info;
+    kiln_event event; /* what all its events share: copying this is quicker than filling one in */
     kiln_kernel *kernel;
     struct variant *next_with_sites;
 };
