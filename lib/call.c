@@ -33,10 +33,19 @@ kiln_status call_check_argument(const struct call *call, int slot, const kiln_ar
 
 /* True of the commonest arguments, which then need no closer look. */
 static inline bool is_plainly_sound(const kiln_arg *arg) {
-    if (arg->kind == KILN_ARG_BUFFER)
-        return arg->dtype - 1U < KILN_F64 && (uint64_t)arg->count <= ARG_MAX_ELEMENTS &&
-               !arg->device;
-    return arg->kind - 1U < KILN_ARG_FLOAT && !arg->dtype;
+    /* For each kind, how many dtypes from the first are right for it. */
+    static const struct {
+        uint8_t first, count;
+    } dtypes[UINT8_MAX + 1] = {
+        [KILN_ARG_NONE] = {0, 1},
+        [KILN_ARG_BOOL] = {0, 1},
+        [KILN_ARG_INT] = {0, KILN_F64 + 1},
+        [KILN_ARG_UINT] = {0, KILN_F64 + 1},
+        [KILN_ARG_FLOAT] = {0, KILN_F64 + 1},
+        [KILN_ARG_BUFFER] = {KILN_BOOL, KILN_F64},
+    };
+    return (uint8_t)(arg->dtype - dtypes[arg->kind].first) < dtypes[arg->kind].count &&
+           (uint64_t)arg->count <= ARG_MAX_ELEMENTS && !arg->device;
 }
 
 __attribute__((cold)) static kiln_status refuse_count(const kiln_kernel *kernel, uint32_t count) {
@@ -85,7 +94,7 @@ kiln_status call_bind(struct call *call, void *room, kiln_kernel *kernel, kiln_s
     static const kiln_launch_options no_options = {.size = sizeof no_options};
     kiln_launch_options *own_options = room;
     const kiln_arg **slots = (const kiln_arg **)(own_options + 1);
-    *call = (struct call){kernel, stream, &no_options, slots};
+    *call = (struct call){kernel, stream, &no_options, slots, 0};
     if (count > (uint32_t)kernel->positional_count)
         return refuse_count(kernel, count);
     if (count && !args)
@@ -102,11 +111,13 @@ kiln_status call_bind(struct call *call, void *room, kiln_kernel *kernel, kiln_s
         TRY(check_options(own_options));
         call->options = own_options;
     }
+    uint64_t dtypes = 1;
     for (uint32_t i = 0; i < count; i++) {
         const kiln_arg *arg = &args[i];
         int slot = positions[i];
         slots[slot] = arg;
-        if (is_plainly_sound(arg))
+        dtypes = dtypes * 33 + arg->dtype;
+        if (__builtin_expect(is_plainly_sound(arg), 1))
             continue;
         if (arg->kind == KILN_ARG_DEFAULT) {
             slots[slot] = defaults[slot];
@@ -115,6 +126,7 @@ kiln_status call_bind(struct call *call, void *room, kiln_kernel *kernel, kiln_s
             TRY(call_check_argument(call, slot, arg));
         }
     }
+    call->dtypes = dtypes;
     for (int i = (int)count; i < kernel->positional_count; i++)
         if (check_omitted(call, positions[i]) != KILN_OK)
             return refuse_count(kernel, count);
@@ -135,7 +147,7 @@ struct call call_copy(struct arena *arena, const struct call *call) {
         values[i] = arg_copy(arena, call->slots[i]);
         slots[i] = &values[i];
     }
-    return (struct call){call->kernel, call->stream, options, slots};
+    return (struct call){call->kernel, call->stream, options, slots, call->dtypes};
 }
 
 kiln_call call_view(const struct call *call, const kiln_config *config) {

@@ -15,6 +15,7 @@ struct call {
     const kiln_launch_options *options; /* whole and checked; never NULL */
     /* Never NULL, and all sound. One that has no value yet is a KILN_ARG_DEFAULT. */
     const kiln_arg **slots;
+    uint64_t dtypes; /* a hash of those of the host's arguments, for the tuner's key */
 };
 
 /* The stack that a call needs, to be had from alloca by the function that the call lives in. */

@@ -250,7 +250,7 @@ OUT_OF_LINE uint64_t word_of(const kiln_arg *arg) {
 
 IN_LINE kiln_status key_words(const struct call *call, const struct tuning *tuning,
                               uint64_t *words) {
-    uint64_t types = 0;
+    uint64_t types = call->dtypes;
     for (int i = 0; i < tuning->key.count; i++) {
         struct expr_value value;
         TRY(key_value(call, tuning, i, &value));
@@ -258,8 +258,6 @@ IN_LINE kiln_status key_words(const struct call *call, const struct tuning *tuni
         words[i] = RARELY(!is_in_line) ? word_of(value.other) : (uint64_t)value.i;
         types = types * 33 + value.kind;
     }
-    for (int i = 0; i < tuning->typed.count; i++)
-        types = types * 33 + call->slots[tuning->typed.items[i]]->dtype;
     words[tuning->key.count] = types;
     return KILN_OK;
 }
