@@ -15,6 +15,11 @@
          bit##_left && (bit = __builtin_ctz((unsigned)bit##_left), true); \
          bit##_left = (int)((unsigned)bit##_left & ((unsigned)bit##_left - 1)))
 
+/* Runs a statement for each mask whose bits are all in `mask`, in increasing order from 0. */
+#define EACH_SUBSET(subset, mask)                                                     \
+    for (uint32_t subset = 0, subset##_of = (mask), subset##_more = 1; subset##_more; \
+         subset = (subset - subset##_of) & subset##_of, subset##_more = subset)
+
 static inline bool is_power_of_two(uint64_t x) {
     return x && !(x & (x - 1));
 }
@@ -38,6 +43,15 @@ static inline int count_bits(uint64_t x) {
 
 static inline uint64_t low_bits(int count) {
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+/* The bits of `x` that `mask` chooses, moved together at the low end. */
+static inline uint32_t gather_bits(uint32_t x, uint32_t mask) {
+    uint32_t gathered = 0;
+    for (uint32_t place = 1; mask; mask &= mask - 1, place <<= 1)
+        if (x & mask & -mask)
+            gathered |= place;
+    return gathered;
 }
 
 static inline int64_t sign_extend(uint64_t x, int width) {

@@ -64,3 +64,26 @@ struct ir_effects ir_effects_of(struct ir_function *function, struct ir_block *b
     ir_walk(block, note_op, &t);
     return t.effects;
 }
+
+int ir_pointer_origin(const struct ir_value *pointers) {
+    for (;;) {
+        const struct ir_op *op = pointers->op ? pointers->op : pointers->block->parent;
+        if (!op)
+            return pointers->index;
+        bool passes_on = op->opcode == IR_OFFSET || op->opcode == IR_HINT ||
+                         (ir_has_trait(op, IR_REARRANGES) && op->operand_count == 1);
+        if (passes_on) {
+            pointers = op->operands[0];
+            continue;
+        }
+        if (!ir_is_loop(op))
+            return -1;
+        const struct ir_block *body = op->regions[0];
+        const struct ir_value *next = body->last->operands[pointers->index];
+        while (ir_defined_by(next, IR_OFFSET) || ir_defined_by(next, IR_CONVERT))
+            next = next->op->operands[0];
+        if (next != body->arguments.items[pointers->index])
+            return -1;
+        pointers = op->operands[pointers->index];
+    }
+}

@@ -20,4 +20,7 @@ struct ir_effects {
 /* The effects of a block, at any depth: the function's body for the whole kernel. */
 struct ir_effects ir_effects_of(struct ir_function *function, struct ir_block *block);
 
+/* The parameter that all of `pointers` derive from, or -1 if that is not plain. */
+int ir_pointer_origin(const struct ir_value *pointers);
+
 #endif

@@ -10,6 +10,7 @@ struct analysis {
     struct arena *arena;
     struct facts_table table;
     const uint32_t *grid_limit;
+    bool believes_tiles;
 };
 
 static void analyse_block(struct analysis *a, struct ir_block *block);
@@ -120,6 +121,8 @@ static void believe_strides(struct facts *facts, const struct ir_op *hint, int64
 
 static struct facts of_hint(const struct analysis *a, const struct ir_op *op) {
     struct facts facts = *get(a, op->operands[0]);
+    if (op->results[0]->type.rank && !a->believes_tiles)
+        return facts;
     if (op->attr.hint.kind == IR_MAX_CONSTANCY)
         believe_strides(&facts, op, 0);
     if (op->attr.hint.kind == IR_MAX_CONTIGUOUS && unit_of(op->operands[0]))
@@ -180,15 +183,14 @@ static bool admit(struct analysis *a, const struct ir_value *carried,
     struct facts old = *get(a, carried);
     struct facts both = facts_either(&old, incoming);
     struct facts widest = facts_unknown(carried->type);
-    if (both.known == old.known && both.low_bits == old.low_bits && both.least == old.least &&
-        both.most == old.most)
-        return false;
     if (both.least < old.least)
         both.least = widest.least;
     if (both.most > old.most)
         both.most = widest.most;
     set(a, carried, both);
-    return true;
+    const struct facts *now = get(a, carried);
+    return now->known != old.known || now->low_bits != old.low_bits || now->least != old.least ||
+           now->most != old.most;
 }
 
 /* An inner loop resumes from its last round, which keeps a deep nest from taking 2^depth. */
@@ -257,8 +259,9 @@ static void analyse_block(struct analysis *a, struct ir_block *block) {
         analyse_op(a, op);
 }
 
-struct facts_table facts_analyse(struct ir_function *function, const uint32_t grid_limit[3]) {
-    struct analysis a = {.arena = function->arena, .grid_limit = grid_limit};
+static struct facts_table analyse(struct ir_function *function, const uint32_t grid_limit[3],
+                                  bool believes_tiles) {
+    struct analysis a = {function->arena, {0}, grid_limit, believes_tiles};
     a.table.count = function->value_count;
     a.table.of = NEW_ARRAY(a.arena, struct facts *, a.table.count);
     for (int i = 0; i < function->params.count; i++) {
@@ -269,4 +272,19 @@ struct facts_table facts_analyse(struct ir_function *function, const uint32_t gr
     }
     analyse_block(&a, function->body);
     return a.table;
+}
+
+struct facts_table facts_analyse(struct ir_function *function, const uint32_t grid_limit[3]) {
+    return analyse(function, grid_limit, false);
+}
+
+static void find_tile_hint(struct ir_op *op, void *found) {
+    *(bool *)found |= op->opcode == IR_HINT && op->results[0]->type.rank;
+}
+
+struct facts_table facts_promised(struct ir_function *function, const uint32_t grid_limit[3],
+                                  struct facts_table proved) {
+    bool found = false;
+    ir_walk(function->body, find_tile_hint, &found);
+    return found ? analyse(function, grid_limit, true) : proved;
 }

@@ -128,7 +128,34 @@ enum {
      * arguments as the results. */                                                                \
     X(WHILE, "while", IR_ANY, IR_CONTROL)                                                          \
     X(TEST, "test", 1, IR_EFFECT)                                                                  \
-    X(YIELD, "yield", IR_ANY, IR_EFFECT)
+    X(YIELD, "yield", IR_ANY, IR_EFFECT)                                                           \
+    /* The rest are the GPU's. A view is a tile in shared memory; a permuted view is a view. */    \
+    /* The same tile in another layout. */                                                         \
+    X(CONVERT, "convert", 1, IR_REARRANGES)                                                        \
+    /* A view of the first of `number` tiles; and (view, i32 scalar), a view of a later one. */    \
+    X(ALLOCATE, "allocate", 0, IR_READS)                                                           \
+    X(STAGE, "stage", 2, 0)                                                                        \
+    /* (view, tile) writes; (view) reads. */                                                       \
+    X(SHARE, "share", 2, IR_EFFECT)                                                                \
+    X(FETCH, "fetch", 1, IR_READS)                                                                 \
+    /* (view, pointers, mask, i1 scalar) starts to copy, if the scalar is true, 2^`number` elements\
+     * at a time, with zeros where the mask is false. A commit closes a group of copies; a wait on \
+     * views lets only the newest `number` groups go on. */                                        \
+    X(COPY, "copy", 4, IR_EFFECT)                                                                  \
+    X(COPY_COMMIT, "copy_commit", 0, IR_EFFECT)                                                    \
+    X(COPY_WAIT, "copy_wait", IR_ANY, IR_EFFECT)                                                   \
+    /* A signal is a view of one mbarrier. (signal) readies `number` of them; (signal, i1) says that\
+     * `number` bytes are coming; (signal, i32 parity) waits for them. */                          \
+    X(SIGNAL_INIT, "signal_init", 1, IR_EFFECT)                                                    \
+    X(SIGNAL_EXPECT, "signal_expect", 2, IR_EFFECT)                                                \
+    X(SIGNAL_WAIT, "signal_wait", 2, IR_EFFECT)                                                    \
+    /* (view, signal, i1, offsets...) has the copy engine fill a view from tensor map `number`. */ \
+    X(BOX_COPY, "box_copy", IR_ANY, IR_EFFECT)                                                     \
+    /* (tile or view, view, tile) starts a dot on Hopper's tensor cores. Until a wait has passed it\
+     * on, the result may only be another's accumulator. The wait lets only the newest `number` go \
+     * on; its operands are the tiles that it passes on, then the views that are free again. */    \
+    X(WGMMA, "wgmma", 3, IR_EFFECT)                                                                \
+    X(WGMMA_WAIT, "wgmma_wait", IR_ANY, IR_EFFECT)
 /* clang-format on */
 
 #define IR_OP_ENUM(id, name, operands, traits) IR_##id,
@@ -204,6 +231,7 @@ struct ir_attributes {
     union {
         const struct math_function *math;
         const char *text;
+        const struct layout *layout; /* a copy's, for its pointers */
         uint8_t order[IR_MAX_RANK];
         struct {
             uint8_t caching, eviction;       /* loads and stores */
@@ -248,6 +276,7 @@ struct ir_op {
     struct ir_block *regions[2];
     struct ir_attributes attr;
     struct ir_location location;
+    int shared_offset, shared_size; /* on the GPU, its buffer or its scratch memory, in bytes */
     struct ir_block *block;
     struct ir_op *previous, *next;
 };

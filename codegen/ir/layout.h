@@ -17,7 +17,8 @@ enum {
     MAX_WARP_BITS = 5
 };
 
-/* Unused entries are 0, so that layouts compare as bytes. */
+/* Unused entries are 0. Registers are named by the index bits that they hold, so their order is
+ * only advice on which to pack together: two layouts with the same threads are the same. */
 struct layout {
     int thread_bits; /* LANE_BITS and then the warp's; 0 in shared memory */
     int slot_bits;   /* of the register's number, or of the offset in shared memory */
@@ -37,6 +38,15 @@ uint32_t linear_span(const uint32_t *bases, int count);
 int linear_find(const uint32_t *bases, int count, uint32_t basis);
 /* Whether `index` is an XOR of some of the bases, and if so which. */
 bool linear_solve(const uint32_t *bases, int count, uint32_t index, uint32_t *place);
+
+int linear_rank(const uint32_t *bases, int count);
+
+/* The index bits that are told apart by register or offset, and by thread. */
+uint32_t layout_slot_mask(const struct layout *layout);
+uint32_t layout_thread_mask(const struct layout *layout);
+/* The bits of a thread's number whose bases are not among `index_bits`. */
+uint32_t layout_threads_without(const struct layout *layout, uint32_t index_bits);
+bool layout_same_threads(const struct layout *a, const struct layout *b);
 
 void layout_print(struct text *out, const struct layout *layout);
 
