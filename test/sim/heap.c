@@ -62,6 +62,14 @@ struct allocation *heap_allocate(enum memory_kind kind, uint64_t size, int devic
     return *slot = allocation;
 }
 
+uint64_t heap_allocate_variable(uint64_t size, int device, const void *owner) {
+    struct allocation *allocation = heap_allocate(MEMORY_VARIABLE, size, device, owner, NULL);
+    if (!allocation)
+        return 0;
+    heap_fill(allocation, allocation->address, size, 0);
+    return allocation->address;
+}
+
 void heap_free(struct allocation *allocation) {
     size_t rank = rank_of(allocation->address);
     struct allocation **after = allocations.items + rank;

@@ -29,6 +29,10 @@ struct allocation {
 /* `host` is the memory to register, and otherwise NULL. New memory is full of poison. */
 struct allocation *heap_allocate(enum memory_kind kind, uint64_t size, int device,
                                  const void *owner, void *host);
+
+/* The address of new, zeroed memory for the driver's own use, or 0. */
+uint64_t heap_allocate_variable(uint64_t size, int device, const void *owner);
+
 void heap_free(struct allocation *allocation);
 void heap_free_owned(const void *owner);
 

@@ -98,6 +98,21 @@ static void launches_have_limits(void **state) {
     REFUSED(cuFuncGetParamInfo(f, 3, &offset, &size), INVALID_VALUE);
 }
 
+/* Cooperative groups keep their grid barrier where these two registers point. */
+static void cooperative_grids_have_a_workspace(void **state) {
+    (void)state;
+    require_simulator();
+    CUfunction f = load_kernel((struct kernel){
+        .body = "mov.u32 %r1, %envreg2; mov.u32 %r2, %envreg1; mov.b64 %d1, {%r1, %r2};"
+                "red.add.u32 [%d1+4], 1;"
+                "spin: ld.acquire.gpu.u32 %r0, [%d1+4]; setp.lt.u32 %p0, %r0, 320; @%p0 bra spin;"
+                "st.global.u32 [%data], %r0;"});
+    void *parameters[] = {&result_buffer, &data, tensor_map};
+    OK(cuLaunchCooperativeKernel(f, 10, 1, 1, 32, 1, 1, 0, NULL, parameters));
+    assert_int_equal(data_word(0), 320);
+    assert_true(sim->last_launch().cooperative);
+}
+
 static void faults_are_sticky(void **state) {
     (void)state;
     require_simulator();
@@ -339,14 +354,23 @@ static void kernels_print(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SIM_TEST(symbols_follow_versions),  SIM_TEST(contexts_are_strict),
-        SIM_TEST(memory_is_bounded),        SIM_TEST(kernels_reach_pinned_memory),
-        SIM_TEST(launches_have_limits),     SIM_TEST(faults_are_sticky),
-        SIM_TEST(time_follows_work),        SIM_TEST(links_and_libraries),
-        SIM_TEST(graphs_replay_and_update), SIM_TEST(capture_forbids_calls),
-        SIM_TEST(forks_must_join),          SIM_TEST(host_functions_may_not_call),
-        SIM_TEST(controls_count_and_fail),  SIM_TEST(threads_share_a_context),
-        SIM_TEST(children_have_no_driver),  SIM_TEST(kernels_print),
+        SIM_TEST(symbols_follow_versions),
+        SIM_TEST(contexts_are_strict),
+        SIM_TEST(memory_is_bounded),
+        SIM_TEST(kernels_reach_pinned_memory),
+        SIM_TEST(launches_have_limits),
+        SIM_TEST(cooperative_grids_have_a_workspace),
+        SIM_TEST(faults_are_sticky),
+        SIM_TEST(time_follows_work),
+        SIM_TEST(links_and_libraries),
+        SIM_TEST(graphs_replay_and_update),
+        SIM_TEST(capture_forbids_calls),
+        SIM_TEST(forks_must_join),
+        SIM_TEST(host_functions_may_not_call),
+        SIM_TEST(controls_count_and_fail),
+        SIM_TEST(threads_share_a_context),
+        SIM_TEST(children_have_no_driver),
+        SIM_TEST(kernels_print),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -52,6 +52,7 @@ static void integers(void **state) {
         {"bfi.b32 %r0, 5, 0xffff, 4, 4;", 0xff5f},
         {"bfind.s32 %r0, -2;", 0},
         {"bfind.shiftamt.u64 %r0, 1;", 63},
+        {"fns.b32 %r0, 0xaaaaaaaa, 2, 2;", 5},
         {"brev.b32 %r0, 6;", 0x60000000},
         {"clz.b64 %r0, 0;", 64},
         {"popc.b32 %r0, -1;", 32},

@@ -115,7 +115,7 @@ struct work {
     struct entry_point *entry;
     uint64_t entry_id;
     struct launch launch; /* owns its parameters */
-    bool cooperative, dependent;
+    bool dependent;
     CUdeviceptr to, from;
     size_t size;
     uint32_t pattern;
@@ -201,7 +201,7 @@ bool is_symbol_of(const char *symbol, const char *name);
 /* object.c */
 void *object_create(enum object_kind kind, size_t size, struct context *context, void *parent,
                     void (*finish)(void *));
-void object_destroy(void *object);
+void object_destroy(void *handle);
 void object_destroy_within(const struct context *context);
 bool object_exists(const void *handle, enum object_kind kind);
 

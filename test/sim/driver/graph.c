@@ -100,7 +100,8 @@ static CUresult prepare_node(const CUDA_KERNEL_NODE_PARAMS *from, struct work *w
 /* The node keeps its launch attributes. */
 static CUresult set_kernel(struct node *node, const CUDA_KERNEL_NODE_PARAMS *parameters) {
     REQUIRE(node->work.kind == WORK_KERNEL);
-    struct work work = {.cooperative = node->work.cooperative, .dependent = node->work.dependent};
+    struct work work = {.dependent = node->work.dependent};
+    work.launch.cooperative = node->work.launch.cooperative;
     memcpy(work.launch.cluster, node->work.launch.cluster, sizeof work.launch.cluster);
     CUresult status = prepare_node(parameters, &work);
     if (!status)

@@ -42,7 +42,7 @@ static CUresult read_attributes(const CUlaunchConfig *config, struct work *work)
         const CUlaunchAttribute *attribute = &config->attributes[i];
         REQUIRE((unsigned)attribute->id < CU_LAUNCH_ATTRIBUTE_MAX);
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
-            work->cooperative = attribute->value.words[0];
+            work->launch.cooperative = attribute->value.words[0];
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
             work->dependent = attribute->value.words[0];
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
@@ -123,7 +123,7 @@ CUresult prepare_kernel(const CUlaunchConfig *config, struct entry_point *entry,
         launch->multiprocessors * occupancy(entry, volume(config->block), config->shared_bytes);
     launch->step_limit = driver.step_limit;
     TRY(settle_cluster(launch, device->model));
-    if (work->cooperative && volume(launch->grid) > launch->resident_limit)
+    if (launch->cooperative && volume(launch->grid) > launch->resident_limit)
         return refuse(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
                       "%" PRIu64 " blocks, where the card holds %u", volume(launch->grid),
                       launch->resident_limit);
@@ -139,7 +139,7 @@ static void remember_launch(const struct work *work, CUstream stream) {
     struct sim_launch *last = &driver.last_launch;
     *last = (struct sim_launch){
         .shared_bytes = launch->dynamic_shared_bytes,
-        .cooperative = work->cooperative,
+        .cooperative = launch->cooperative,
         .dependent = work->dependent,
         .device = launch->device,
         .stream = stream,
@@ -179,7 +179,7 @@ static CUresult launch_kernel(const CUlaunchConfig *config, CUfunction function,
         return refuse(CUDA_ERROR_INVALID_HANDLE,
                       "the function's context must be both the stream's and the current one");
 
-    struct work work = {.cooperative = cooperative};
+    struct work work = {.launch.cooperative = cooperative};
     CUresult status = prepare_kernel(config, entry, parameters, extra, &work);
     if (!status)
         status = submit(stream, &work);

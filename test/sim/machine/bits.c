@@ -71,6 +71,19 @@ static uint64_t find_top_bit(const struct instruction *in, uint64_t value) {
     return has(in, FLAG_SHIFTAMT) ? bits_of(type) - length : length - 1;
 }
 
+/* The position of the nth set bit from `base` on, going down if n is negative. */
+static uint64_t find_nth_bit(uint32_t mask, uint32_t base, int64_t n) {
+    if (n == 0)
+        return base < 32 && mask >> base & 1 ? base : UINT32_MAX;
+    int step = n > 0 ? 1 : -1;
+    for (uint32_t at = base; at < 32; at += step) {
+        n -= mask >> at & 1 ? step : 0;
+        if (n == 0)
+            return at;
+    }
+    return UINT32_MAX;
+}
+
 static uint64_t reverse(uint64_t value, unsigned bits) {
     uint64_t result = 0;
     for (unsigned i = 0; i < bits; i++)
@@ -94,6 +107,8 @@ static uint64_t compute(const struct instruction *in, uint64_t a, uint64_t b, ui
         return insert_field(a, b, c, d);
     case OP_BFIND:
         return find_top_bit(in, extend(a, type));
+    case OP_FNS:
+        return find_nth_bit(a, b, (int32_t)c);
     case OP_BMSK:
         return low_bits(limited(in, b)) << limited(in, a);
     case OP_SZEXT:

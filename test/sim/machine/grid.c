@@ -11,6 +11,7 @@
 
 enum {
     USUAL_RESIDENTS = 3,
+    WORKSPACE_BYTES = 64,
 
     /* A deadlock is this long a time with no progress, in which every block has polled in vain. */
     PATIENCE_ROUNDS = 64,
@@ -204,6 +205,8 @@ CUresult machine_run(const struct launch *launch, struct launch_cost *cost,
     };
     if (!launch->dynamic_shared_bytes)
         machine.shared_end = SHARED_BASE + launch->kernel->shared_bytes;
+    if (launch->cooperative)
+        machine.workspace = heap_allocate_variable(WORKSPACE_BYTES, launch->device, &machine);
 
     fenv_t host;
     fegetenv(&host);
@@ -215,5 +218,6 @@ CUresult machine_run(const struct launch *launch, struct launch_cost *cost,
     EACH (block, machine.blocks)
         block_free(&machine, *block);
     free(machine.blocks.items);
+    heap_free_owned(&machine);
     return status;
 }

@@ -136,6 +136,7 @@ struct machine {
     const struct program *program;
     unsigned warp_count;
     uint32_t shared_end;
+    uint64_t workspace; /* where the grid barrier of CUDA's cooperative groups counts, or 0 */
     ARRAY(struct block *) blocks; /* the first `resident` are running, and the rest spare */
     size_t resident;
     uint64_t started, rounds;

@@ -63,6 +63,10 @@ static uint64_t first_value(const struct warp *w, const struct register_info *in
         return ~low_bits(lane);
     case ORIGIN_DYNAMIC_SMEM_SIZE:
         return launch->dynamic_shared_bytes;
+    case ORIGIN_ENVREG1:
+        return w->machine->workspace >> 32;
+    case ORIGIN_ENVREG2:
+        return w->machine->workspace;
     case ORIGIN_CLOCK:
     case ORIGIN_CLOCK64:
     case ORIGIN_GLOBALTIMER:

@@ -10,6 +10,7 @@ struct launch {
     uint32_t grid[3], block[3], cluster[3];
     uint32_t dynamic_shared_bytes;
     uint8_t *parameters;
+    bool cooperative;
     int device;
     uint32_t multiprocessors;
     uint32_t resident_limit; /* the blocks that the card would hold at once */

@@ -109,11 +109,10 @@ static void parse_initializer(struct parser *p, enum type type) {
 }
 
 static uint64_t allocate_zeroed(struct parser *p, uint64_t size) {
-    struct allocation *memory = heap_allocate(MEMORY_VARIABLE, size, p->device, p->program, NULL);
-    if (!memory)
+    uint64_t address = heap_allocate_variable(size, p->device, p->program);
+    if (!address)
         reject(p, "no memory for the variable");
-    heap_fill(memory, memory->address, size, 0);
-    return memory->address;
+    return address;
 }
 
 /* Gives a global or constant variable its memory and first value. */

@@ -40,10 +40,14 @@ enum {
     X(LANEMASK_GT, "%lanemask_gt", false)                                               \
     X(LANEMASK_GE, "%lanemask_ge", false)                                               \
     X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size", false)                                   \
+    X(ENVREG1, "%envreg1", false)                                                       \
+    X(ENVREG2, "%envreg2", false)                                                       \
     X(CLOCK, "%clock", false)                                                           \
     X(CLOCK64, "%clock64", false)                                                       \
     X(GLOBALTIMER, "%globaltimer", false)
 
+/* Registers of every origin up to a variable's are the same in all lanes. The clocks come last,
+ * and change at each reading. */
 enum origin {
     ORIGIN_DECLARED,
     ORIGIN_LITERAL,                   /* `value` */
