@@ -5,7 +5,7 @@ C_SOURCES := $(call files,$(C_FOLDERS),*.c)
 C_FILES := $(C_SOURCES) $(call files,$(C_FOLDERS),*.h)
 SHELL_SCRIPTS := .ci/run $(call files,tools test bench,*.sh)
 # Kernels and the prelude are Triton, whose types are not Python's, so only scripts are typed.
-PYTHON_SCRIPTS := $(wildcard tools/*.py bench/*.py test/*.py)
+PYTHON_SCRIPTS := $(wildcard tools/*.py bench/*.py bench/peer/*.py test/*.py)
 LINTERS := build/linters
 
 .PHONY: lint lint-tools lint-format lint-python lint-shell lint-includes format

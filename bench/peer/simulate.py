@@ -18,7 +18,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -30,7 +30,7 @@ from triton.language.extra import libdevice
 from triton.runtime import Autotuner, Heuristics
 
 Case = dict[str, Any]
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 STORAGE = {
     "i1": "u1", "u1": "u1", "i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8",
@@ -79,6 +79,10 @@ def narrow(values: Array, kind: str) -> Array:
     return np.where(np.isnan(size), half - 1, above - 1 + up) + half * np.signbit(values)
 
 
+def stored(values: Array, kind: str) -> Array:
+    return (narrow(values, kind) if kind in NARROW_FLOATS else values).astype(STORAGE[kind])
+
+
 def initial_data(arg: Case, position: int) -> Array:
     kind, index = arg["type"][1:], np.arange(arg["count"])
     is_float = kind.startswith(("fp", "bf"))
@@ -90,7 +94,7 @@ def initial_data(arg: Case, position: int) -> Array:
         data = lo + ((hi - lo) * (h / 2**32) if is_float else h % min(hi - lo + 1, 2**32))
     if is_float and kind != "fp64":
         data = data.astype(np.float32)
-    return (narrow(data, kind) if kind in NARROW_FLOATS else data).astype(STORAGE[kind])
+    return stored(data, kind)
 
 
 def widen(data: Array, kind: str) -> Array:
@@ -209,8 +213,7 @@ class Simulator:
 def pack(kind: str, value: Any) -> bytes:
     if isinstance(value, Buffer):
         return pack("u64", value.address)
-    data = np.array([value])
-    return (narrow(data, kind) if kind in NARROW_FLOATS else data).astype(STORAGE[kind]).tobytes()
+    return bytes(stored(np.array([value]), kind).tobytes())
 
 
 def scalar(arg: Case) -> Any:
@@ -232,17 +235,17 @@ class InductorHeuristics:
         return decorator
 
 
-@triton.jit
+@triton.jit  # type: ignore[misc]
 def larger(a: tl.tensor, b: tl.tensor) -> tl.tensor:
     return tl.maximum(a, b, propagate_nan=tl.PropagateNan.ALL)
 
 
-@triton.jit
+@triton.jit  # type: ignore[misc]
 def smaller(a: tl.tensor, b: tl.tensor) -> tl.tensor:
     return tl.minimum(a, b, propagate_nan=tl.PropagateNan.ALL)
 
 
-@triton.jit
+@triton.jit  # type: ignore[misc]
 def largest(tile: tl.tensor, axis: tl.constexpr) -> tl.tensor:
     return tl.reduce(tile, axis, larger)
 
@@ -337,7 +340,9 @@ def main() -> int:
     parser.add_argument("paths", nargs="+", type=Path, help="case files, or folders of them")
     parser.add_argument("--capability", type=int, default=90)
     parser.add_argument("--library", type=Path, default=Path("build/sim/libcuda.so.1"))
-    parser.add_argument("--config", type=json.loads, default={}, help="JSON that amends each config")
+    parser.add_argument(
+        "--config", type=json.loads, default={}, help="JSON that amends each config"
+    )
     parser.add_argument("--keep", type=Path, help="a folder that receives the PTX")
     options = parser.parse_args()
 
