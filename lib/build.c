@@ -1,5 +1,6 @@
 #include "lib/build.h"
 
+#include "base/fork.h"
 #include "base/thread.h"
 
 #include <string.h>
@@ -65,8 +66,7 @@ kiln_status build_start(struct build *build, const struct call *call, const kiln
     return KILN_OK;
 }
 
-static void run_assembler(void *data) {
-    struct build *build = data;
+static kiln_status assemble(struct build *build) {
     struct binary *binary = &build->binary;
     struct assembly assembly = {
         .ptx = binary->code,
@@ -74,15 +74,18 @@ static void run_assembler(void *data) {
         .line_information = build->options.line_info,
         .arena = &build->arena,
     };
+    forks_hold();
     kiln_status status = toolchain_assemble(&build->call->kernel->runtime->toolchain, &assembly);
+    forks_allow();
     if (status != KILN_OK)
-        fail(status, "%s: %s", binary->name, error_message());
+        return error_set(status, "%s: %s", binary->name, error_message());
     binary->code = assembly.cubin;
     binary->code_size = assembly.size;
     binary->facts.registers = assembly.registers;
     binary->facts.spill_bytes = assembly.spill_bytes;
     binary->facts.assembled = true;
     build->log = assembly.log;
+    return KILN_OK;
 }
 
 static kiln_status run_stages(struct build *build) {
@@ -101,15 +104,22 @@ static kiln_status run_stages(struct build *build) {
     if (build->last_stage < KILN_STAGE_BINARY || !toolchain_can_assemble(toolchain))
         return KILN_OK;
     uint64_t start = clock_nanoseconds();
-    TRY(protect_on_large_stack(run_assembler, build));
+    TRY(assemble(build));
     build->stage_times[KILN_STAGE_BINARY] = clock_nanoseconds() - start;
     return KILN_OK;
 }
 
+static void run_stages_or_fail(void *build) {
+    kiln_status status = run_stages(build);
+    if (status != KILN_OK)
+        fail_with(status);
+}
+
+/* NVIDIA's libraries do not say how much stack they need, so none runs on the host's. */
 kiln_status build_compile(struct build *build) {
     uint64_t start = clock_nanoseconds();
     build->compiled = true;
-    kiln_status status = run_stages(build);
+    kiln_status status = protect_on_large_stack(run_stages_or_fail, build);
     build->compile_time = clock_nanoseconds() - start;
     return status;
 }

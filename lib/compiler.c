@@ -12,7 +12,7 @@
 static const struct backend *_Atomic opened;
 
 static kiln_status open_file(const char *path) {
-    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return error_set(KILN_ERROR_NOT_FOUND, "%s", dlerror());
     const struct backend *backend = dlsym(library, "kiln_backend");

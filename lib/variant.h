@@ -31,6 +31,7 @@ kiln_status variant_make(const struct call *call, const kiln_config *config, uns
                          const struct specialization *specialization,
                          const struct variant **result);
 
-void variant_release(void *variant);
+/* In the form that memo_release calls. */
+void variant_release(void *object);
 
 #endif

@@ -48,6 +48,7 @@ static void let_go(void *memory) {
             held[i] = NULL;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 EXPORTED void *calloc(size_t count, size_t size) {
     if (!FROM_KILN())
         return __libc_calloc(count, size);
@@ -86,6 +87,7 @@ EXPORTED int strcmp(const char *a, const char *b) {
         a++, b++;
     return (unsigned char)*a - (unsigned char)*b;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 #endif
 
 static int find_kiln(struct dl_phdr_info *object, size_t size, void *data) {
