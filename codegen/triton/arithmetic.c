@@ -62,10 +62,6 @@ enum ir_elem tl_promote(struct tl_compiler *c, enum ir_elem a, enum ir_elem b) {
     return promote_integers(a, b);
 }
 
-static int kind_of(enum ir_elem elem) {
-    return elem == IR_I1 ? 0 : ir_is_integer(elem) ? 1 : 2;
-}
-
 static enum ir_elem operand_type(struct tl_compiler *c, struct py_value *value) {
     return py_is_number(value) ? tl_own_type(c, value) : tl_elem_of(tl_tensor(c, value));
 }
@@ -75,7 +71,7 @@ static enum ir_elem common_type(struct tl_compiler *c, struct py_value *const op
     enum ir_elem types[2] = {operand_type(c, operands[0]), operand_type(c, operands[1])};
     for (int i = 0; i < 2 && (rules & WEAK); i++)
         if (py_is_number(operands[i]) && !py_is_number(operands[1 - i]) &&
-            kind_of(types[i]) <= kind_of(types[1 - i]))
+            tl_kind(types[i]) <= tl_kind(types[1 - i]))
             types[i] = types[1 - i];
     enum ir_elem elem = tl_promote(c, types[0], types[1]);
     if (!(rules & DIVIDES))
@@ -83,7 +79,8 @@ static enum ir_elem common_type(struct tl_compiler *c, struct py_value *const op
     if (ir_is_integer(elem) && ir_is_signed(types[0]) != ir_is_signed(types[1]))
         TL_FAIL(c, "cannot divide %s by %s, as only one is signed; convert one with .to()",
                 tl_elem_text(types[0]), tl_elem_text(types[1]));
-    return elem == IR_F16 || elem == IR_BF16 ? IR_F32 : elem;
+    bool is_half = ir_is_float(elem) && ir_width(elem) == 16;
+    return is_half && (types[0] == elem || types[1] == elem) ? IR_F32 : elem;
 }
 
 static struct ir_value *operand_as(struct tl_compiler *c, struct py_value *value, enum ir_elem elem,

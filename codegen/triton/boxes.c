@@ -225,8 +225,13 @@ static struct tl_type base_type(const struct tl_box *box) {
 
 static struct py_value *block_pointer_getattr(struct py *py, struct py_value *self,
                                               const char *name) {
+    const struct tl_box *box = tl_as_box(self);
+    struct tl_type type = {ir_with_elem(box->ir.type, IR_PTR), base_type(box).to};
+    type.to.is_block = true;
     if (strcmp(name, "dtype") == 0 || strcmp(name, "type") == 0)
-        return tl_type_value(py, base_type(tl_as_box(self)));
+        return tl_type_value(py, type);
+    if (strcmp(name, "shape") == 0)
+        return py_tuple(py, NULL, 0);
     if (strcmp(name, "advance") == 0 || strcmp(name, "store") == 0)
         return tl_method(py, self, name);
     return NULL;
@@ -237,6 +242,8 @@ static struct py_value *descriptor_getattr(struct py *py, struct py_value *self,
     struct ir_type tile = box->ir.type;
     if (strcmp(name, "dtype") == 0)
         return tl_dtype_value(tile.elem);
+    if (strcmp(name, "type") == 0) /* all that is asked of it is its block_type */
+        return self;
     if (strcmp(name, "block_shape") == 0)
         return tl_shape_value(py, tile);
     if (strcmp(name, "block_type") == 0)

@@ -114,12 +114,11 @@ static struct py_value *store(struct py *py, struct py_value **args) {
 /* Atomics. */
 
 static bool has_atomic(enum ir_atomic kind, enum ir_elem elem) {
-    bool is_bitwise = kind == IR_ATOMIC_AND || kind == IR_ATOMIC_OR || kind == IR_ATOMIC_XOR;
     if (ir_width(elem) == 16)
         return kind == IR_ATOMIC_COMPARE || (kind == IR_ATOMIC_ADD && ir_is_float(elem));
     if (elem == IR_PTR)
         return kind == IR_ATOMIC_COMPARE || kind == IR_ATOMIC_EXCHANGE;
-    return ir_width(elem) >= 32 && !(is_bitwise && ir_is_float(elem));
+    return ir_width(elem) >= 32;
 }
 
 /* Floats order as signed integers where they are positive, and in reverse as unsigned integers
@@ -146,7 +145,8 @@ struct ir_value *tl_emit_atomic(struct tl_compiler *c, const struct tl_atomic *a
     if (ir_is_float(type.elem) && (atomic->kind == IR_ATOMIC_MIN || atomic->kind == IR_ATOMIC_MAX))
         return float_extreme(c, atomic);
 
-    enum ir_elem elem = type.elem == IR_PTR ? IR_U64 : type.elem;
+    bool needs_only_bits = atomic->kind != IR_ATOMIC_ADD && !ir_is_integer(type.elem);
+    enum ir_elem elem = needs_only_bits ? ir_integer(ir_width(type.elem), false) : type.elem;
     struct ir_value *operands[4] = {atomic->pointers, atomic->mask,
                                     ir_bitcast(&c->b, atomic->values, elem)};
     if (atomic->expected)

@@ -17,7 +17,7 @@
                 "_prod_combine _xor_combine _or_combine _elementwise_max _elementwise_min ")       \
     X("basic", "cdiv zeros zeros_like sigmoid softmax swizzle2d expect_zero PropagateNan "         \
                "TRITON_MAX_TENSOR_NUMEL CONSTEXPR_0 _log2 _is_power_of_two _builtin_min "    \
-               "_builtin_max ")                                                                    \
+               "_builtin_max _DtypeStatics ")                                                      \
     X("shapes", "ravel squeeze unsqueeze interleave cat map_elementwise _axis _resized ")          \
     X("sort", "sort topk bitonic_merge flip _partner _has_bit ")                                   \
     X("random", "philox philox_impl randint randint4x rand rand4x randn randn4x "                  \

@@ -226,6 +226,13 @@ static const struct class_row classes[] = {CLASSES(AS_ROW)};
 #define AS_NAME(name, parameters, construct, test) #name " "
 const char tl_class_names[] = CLASSES(AS_NAME);
 
+static const struct py_foreign_class class_class;
+
+static bool is_class_named(const struct py_value *value, const char *name) {
+    const struct class_row *row = py_foreign_data(value, &class_class);
+    return row && strcmp(row->constructor.name, name) == 0;
+}
+
 static struct py_value *class_call(struct py *py, struct py_value *self,
                                    const struct py_args *args) {
     const struct class_row *row = self->foreign.data;
@@ -240,6 +247,12 @@ static bool class_has_instance(struct py *py, struct py_value *self, struct py_v
     if (tl_is_constexpr_class(self) && !tl_find_call(py))
         return py_foreign_data(value, &constexpr_class);
     return row->has_instance && row->has_instance(value);
+}
+
+static struct py_value *class_getattr(struct py *py, struct py_value *self, const char *name) {
+    if (!is_class_named(self, "dtype") || name[0] == '_')
+        return NULL;
+    return py_find_attr(py, py_import_member(py, "triton.language._DtypeStatics"), name);
 }
 
 /* Annotations say `tl.tensor | None` and `tl.constexpr[int]`. */
@@ -267,6 +280,7 @@ static void class_hash(struct py *py, struct py_value *self, struct hasher *hash
 
 static const struct py_foreign_class class_class = {
     .name = "type",
+    .getattr = class_getattr,
     .call = class_call,
     .binary = class_binary,
     .subscript = class_subscript,
@@ -280,11 +294,6 @@ struct py_value *tl_named_class(struct py *py, const char *name) {
         if (strcmp(name, classes[i].constructor.name) == 0)
             return py_foreign(py, &class_class, (void *)&classes[i]);
     return NULL;
-}
-
-static bool is_class_named(const struct py_value *value, const char *name) {
-    const struct class_row *row = py_foreign_data(value, &class_class);
-    return row && strcmp(row->constructor.name, name) == 0;
 }
 
 bool tl_is_constexpr_class(const struct py_value *value) {

@@ -88,8 +88,11 @@ static struct ir_op *emit_op(struct tl_compiler *c, enum ir_opcode opcode, struc
     return op;
 }
 
-static struct ir_op *emit_combining(struct tl_compiler *c, enum ir_opcode opcode,
-                                    struct inputs inputs, int axis, struct py_value *function) {
+static struct ir_value **combine(struct tl_compiler *c, enum ir_opcode opcode, struct inputs inputs,
+                                 int axis, struct py_value *function, unsigned flags) {
+    struct ir_type shape = inputs.values[0]->type;
+    if (ir_size(shape, axis) == 1)
+        return inputs.values;
     struct ir_block *region = ir_block_new(c->b.function);
     struct py_value *results = build_region(c, region, function, inputs, 2);
     if (results->count != inputs.count)
@@ -103,20 +106,21 @@ static struct ir_op *emit_combining(struct tl_compiler *c, enum ir_opcode opcode
             TL_FAIL(c, "the combining function takes %s but returns %s", tl_elem_text(wanted),
                     tl_elem_text(got));
     }
-    struct ir_type shape = inputs.values[0]->type;
     struct ir_op *op = emit_op(c, opcode, inputs, region,
                                opcode == IR_REDUCE ? ir_without_axis(shape, axis) : shape);
     op->attr.axis = axis;
-    return op;
+    op->attr.flags = flags;
+    return op->results;
 }
 
-/* The op's results in this shape: a tuple if `input` was one. */
+/* `values` in this shape: a tuple if `input` was one. */
 static struct py_value *results_like(struct tl_compiler *c, struct py_value *input,
-                                     struct inputs inputs, struct ir_op *op, struct ir_type shape) {
+                                     struct inputs inputs, struct ir_value **values,
+                                     struct ir_type shape) {
     struct py_value *results = py_tuple(c->py, NULL, inputs.count);
     for (int i = 0; i < inputs.count; i++)
         results->items[i] =
-            tl_wrap_like(c->py, inputs.tensors[i], ir_reshape(&c->b, op->results[i], shape));
+            tl_wrap_like(c->py, inputs.tensors[i], ir_reshape(&c->b, values[i], shape));
     return py_is_sequence(input) ? results : results->items[0];
 }
 
@@ -134,9 +138,9 @@ static struct py_value *reduce(struct py *py, struct py_value **args) {
         axis = tl_axis_argument(c, args[1], shape.rank);
         kept.axis_bits[axis] = 0;
     }
-    struct ir_op *op = emit_combining(c, IR_REDUCE, inputs, axis, args[2]);
-    bool keeps_dims = tl_flag_argument(c, args[3], "keep_dims");
-    return results_like(c, args[0], inputs, op, keeps_dims ? kept : op->results[0]->type);
+    if (!tl_flag_argument(c, args[3], "keep_dims"))
+        kept = ir_without_axis(inputs.values[0]->type, axis);
+    return results_like(c, args[0], inputs, combine(c, IR_REDUCE, inputs, axis, args[2], 0), kept);
 }
 
 static struct py_value *associative_scan(struct py *py, struct py_value **args) {
@@ -144,10 +148,9 @@ static struct py_value *associative_scan(struct py *py, struct py_value **args) 
     struct inputs inputs = read_inputs(c, args[0]);
     struct ir_type shape = inputs.values[0]->type;
     int axis = tl_axis_argument(c, args[1], shape.rank);
-    struct ir_op *op = emit_combining(c, IR_SCAN, inputs, axis, args[2]);
-    if (tl_flag_argument(c, args[3], "reverse"))
-        op->attr.flags |= IR_REVERSE;
-    return results_like(c, args[0], inputs, op, shape);
+    unsigned flags = tl_flag_argument(c, args[3], "reverse") ? IR_REVERSE : 0;
+    return results_like(c, args[0], inputs, combine(c, IR_SCAN, inputs, axis, args[2], flags),
+                        shape);
 }
 
 /* The prelude's map_elementwise adds packing to this. It always gives a tuple. */

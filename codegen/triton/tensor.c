@@ -157,6 +157,8 @@ void tl_broadcast_all(struct tl_compiler *c, struct ir_value **values, int count
     "reshape rsqrt sigmoid sin softmax sort split sqrt sqrt_rn squeeze store sum trans unsqueeze " \
     "view xor_sum "
 
+#define OPERATORS "add sub mul truediv floordiv mod lshift rshift xor neg invert eq ne lt le gt ge"
+
 struct py_value *tl_method(struct py *py, struct py_value *self, const char *name) {
     return py_method(py, py_getattr(py, tl_compiler(py)->language, name), self);
 }
@@ -167,6 +169,18 @@ static struct py_value *transposed(struct py *py, struct py_value *self) {
     if (x.value->type.rank != 2)
         TL_FAIL(c, ".T needs a block of rank 2, not %s", tl_tensor_text(c, x));
     return tl_call_named(c, "trans", &self, 1);
+}
+
+/* x.__add__(y) is operator.add(x, y). Names that are keywords, such as `and_`, end in '_' there. */
+static struct py_value *operator_method(struct py *py, struct py_value *self, const char *name) {
+    if (strlen(name) <= 4 || !ends_with(name, "__"))
+        return NULL;
+    const char *stem = arena_substring(py_arena(py), name + 2, strlen(name) - 4);
+    const char *suffix = has_word("and or not", stem) ? "_" : "";
+    if (!*suffix && !has_word(OPERATORS, stem))
+        return NULL;
+    const char *function = arena_format(py_arena(py), "operator.%s%s", stem, suffix);
+    return py_method(py, py_import_member(py, function), self);
 }
 
 static struct py_value *tensor_getattr(struct py *py, struct py_value *self, const char *name) {
@@ -185,7 +199,7 @@ static struct py_value *tensor_getattr(struct py *py, struct py_value *self, con
         return transposed(py, self);
     if (has_word(METHODS, name))
         return tl_method(py, self, name);
-    return NULL;
+    return starts_with(name, "__") ? operator_method(py, self, name) : NULL;
 }
 
 static struct py_value *tensor_binary(struct py *py, enum py_operator op, struct py_value *left,

@@ -87,12 +87,13 @@ struct tl_type tl_pointer_to(struct tl_type element, bool is_const) {
 struct tl_type tl_pointed_type(struct tl_pointee pointee) {
     if (pointee.depth == 1)
         return tl_scalar_type(pointee.elem);
-    return (struct tl_type){ir_scalar(IR_PTR), {pointee.elem, (uint8_t)(pointee.depth - 1), false}};
+    struct tl_pointee inner = {.elem = pointee.elem, .depth = (uint8_t)(pointee.depth - 1)};
+    return (struct tl_type){ir_scalar(IR_PTR), inner};
 }
 
 bool tl_same_type(struct tl_type a, struct tl_type b) {
     return ir_same_type(a.ir, b.ir) && a.to.elem == b.to.elem && a.to.depth == b.to.depth &&
-           a.to.is_const == b.to.is_const;
+           a.to.is_const == b.to.is_const && a.to.is_block == b.to.is_block;
 }
 
 static py_integer largest_integer(enum ir_elem elem) {
@@ -233,7 +234,12 @@ static struct py_value *is_among(struct py *py, struct py_value **args) {
 
 static struct py_value *is_block(struct py *py, struct py_value **args) {
     (void)py;
-    return py_bool(tl_as_type(args[0])->ir.rank > 0);
+    const struct tl_type *type = tl_as_type(args[0]);
+    return py_bool(type->ir.rank > 0 && !type->to.is_block);
+}
+
+static struct py_value *kind(struct py *py, struct py_value **args) {
+    return py_int(py, tl_kind(tl_as_type(args[0])->ir.elem));
 }
 
 static struct py_value *is_const(struct py *py, struct py_value **args) {
@@ -307,6 +313,7 @@ static const struct py_native type_methods[] = {
     TEST("is_fp64", ONLY(F64)),
     TEST("is_void", 0),
     {"is_block", "self", is_block, NULL},
+    {"kind", "self", kind, NULL},
     {"is_const", "self", is_const, NULL},
     {"get_int_max_value", "self", get_int_max_value, NULL},
     {"get_int_min_value", "self", get_int_min_value, NULL},
@@ -330,9 +337,11 @@ static struct py_value *block_attribute(struct py *py, struct tl_type type, cons
     return NULL;
 }
 
-static struct py_value *pointer_attribute(struct py *py, struct tl_pointee to, const char *name) {
+static struct py_value *pointer_attribute(struct py *py, struct tl_type type, const char *name) {
+    struct tl_pointee to = type.to;
+    struct tl_type block = {.ir = ir_with_elem(type.ir, to.elem)};
     if (strcmp(name, "element_ty") == 0)
-        return tl_type_value(py, tl_pointed_type(to));
+        return tl_type_value(py, to.is_block ? block : tl_pointed_type(to));
     if (strcmp(name, "const") == 0)
         return py_bool(to.is_const);
     if (strcmp(name, "address_space") == 0)
@@ -361,13 +370,13 @@ static struct py_value *type_getattr(struct py *py, struct py_value *self, const
     if (starts_with(name, "is_"))
         return NULL;
     if (strcmp(name, "scalar") == 0)
-        return tl_type_value(py, tl_element_type(type));
+        return type.to.is_block ? self : tl_type_value(py, tl_element_type(type));
     if (strcmp(name, "name") == 0)
         return py_str(py, tl_type_text(py, type));
-    if (type.ir.rank)
+    if (type.ir.rank && !type.to.is_block)
         return block_attribute(py, type, name);
     if (type.to.depth)
-        return pointer_attribute(py, type.to, name);
+        return pointer_attribute(py, type, name);
     return number_attribute(py, type.ir.elem, name);
 }
 

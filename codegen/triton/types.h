@@ -14,6 +14,7 @@ struct tl_pointee {
     uint8_t elem;  /* the number at the end of the chain */
     uint8_t depth; /* 1 for a pointer to a number, 2 for a pointer to such a pointer... */
     bool is_const;
+    bool is_block; /* the type of a block pointer, whose shape is that of what it points to */
 };
 
 struct tl_type {
@@ -26,7 +27,13 @@ static inline struct tl_type tl_scalar_type(enum ir_elem elem) {
 }
 
 static inline struct tl_type tl_element_type(struct tl_type type) {
+    type.to.is_block = false;
     return (struct tl_type){ir_scalar(type.ir.elem), type.to};
+}
+
+/* Bool, then integer, then float: the values of tl.dtype.KIND. */
+static inline int tl_kind(enum ir_elem elem) {
+    return elem == IR_I1 ? 0 : ir_is_integer(elem) ? 1 : 2;
 }
 
 struct tl_type tl_pointer_to(struct tl_type element, bool is_const);

@@ -12,6 +12,25 @@ class PropagateNan:
     ALL = 0xFFFF
 
 
+class _DtypeStatics:
+    """The attributes of the class tl.dtype."""
+
+    class KIND:
+        BOOLEAN, INTEGRAL, FLOATING = range(3)
+
+    class SIGNEDNESS:
+        SIGNED, UNSIGNED = range(2)
+
+    SINT_TYPES = ["int8", "int16", "int32", "int64"]
+    UINT_TYPES = ["int1", "uint8", "uint16", "uint32", "uint64"]
+    STANDARD_FP_TYPES = ["fp16", "bf16", "fp32", "fp64"]
+    FP_TYPES = ["fp8e4b15", "fp8e4nv", "fp8e4b8", "fp8e5", "fp8e5b16", *STANDARD_FP_TYPES]
+
+    @classmethod
+    def is_dtype(cls, name):
+        return name in [*cls.SINT_TYPES, *cls.UINT_TYPES, *cls.FP_TYPES, "void"]
+
+
 @triton.constexpr_function
 def _log2(n):
     return n.bit_length() - 1

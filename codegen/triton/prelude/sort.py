@@ -62,16 +62,6 @@ def bitonic_merge(x, dim=None, descending=False):
 
 
 @triton.jit
-def _larger(a, b):
-    return tl.where(a > b, a, b)
-
-
-@triton.jit
-def _smaller(a, b):
-    return tl.where(a < b, a, b)
-
-
-@triton.jit
 def topk(x, k, dim=None, descending=True):
     """Of a rising run of k and a falling one, the elementwise best are the best k, and bitonic."""
     axis: tl.constexpr = _axis(-1 if dim is None else dim, len(x.shape))
@@ -86,7 +76,7 @@ def topk(x, k, dim=None, descending=True):
     flat = _sort_runs(flat, low, high, _has_bit(flat, high) if halvings else descending != 0)
     for left in tl.static_range(halvings - 1, -1, -1):
         runs = tl.reshape(flat, [flat.numel >> (high + 1), 2, 1 << high])
-        flat = tl.ravel(tl.reduce(runs, 1, _larger if descending else _smaller))
+        flat = tl.ravel(tl.max(runs, 1) if descending else tl.min(runs, 1))
         flat = _merge(flat, low, high, _has_bit(flat, high) if left else descending != 0)
     return tl.reshape(flat, _resized(x.shape, axis, k))
 

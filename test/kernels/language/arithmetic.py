@@ -148,3 +148,5 @@ def test_questions_about_types(t):
     expect(t, x.dtype == tl.float8e4b8 or tl.int1.is_int_signed(), False)
     expect(t, isinstance(x, tl.tensor) and isinstance(x.numel, tl.constexpr), True)
     expect(t, x.shape[1].value, 8)
+    expect(t, x.dtype.kind() == tl.dtype.KIND.FLOATING and tl.dtype.is_dtype("bf16"), True)
+    expect(t, known(t, 6).__and__(3).__neg__(), -2)

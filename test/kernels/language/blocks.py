@@ -88,7 +88,7 @@ def compose(scale_1, shift_1, scale_2, shift_2):
 
 @triton.jit
 def larger_by_branch(a, b):
-    if a > b + tl.full([1], 0, tl.int32):
+    if a > b + tl.sum(tl.full([1], 0, tl.int32)) + tl.full([1], 0, tl.int32):
         return a
     return b
 
@@ -111,6 +111,7 @@ def test_sort_and_topk(t):
     for k in (1, 2, 8):
         expect(t, tl.topk(x, k), each_sorted(rows(MIXED, 8), True, k))
     expect(t, tl.topk(x, 4, descending=False), each_sorted(rows(MIXED, 8), False, 4))
+    expect(t, tl.topk(x.to(tl.int8), 1), (9, 8), tl.int32)
     expect(t, tl.bitonic_merge(block(t, (1, 4, 6, 9, 8, 5, 3, 2))), (1, 2, 3, 4, 5, 6, 8, 9))
 
 

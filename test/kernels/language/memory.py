@@ -74,7 +74,8 @@ def test_block_pointers(t):
         window = window.advance((1, 2))
     expect(t, total, (2, 3, 10, 12))
     expect(t, tl.load(window, boundary_check=(1,), padding_option="nan"), (12, nan, 20, nan))
-    expect(t, window.dtype.element_ty == tl.float32, True)
+    expect(t, window.dtype.element_ty == total.type, True)
+    expect(t, tl.full([], 3, tl.int8).to(window.type.element_ty), 3, tl.float32)
 
 
 @triton.jit
@@ -119,7 +120,8 @@ def test_float_extremes_are_atomic(t):
     tl.debug_barrier()
     expect(t, tl.atomic_max(cells, block(t, (-5, -1, -9, 4), tl.float32)), (-2, -2, 3, 3))
     expect(t, tl.atomic_min(cells, block(t, (-5, 1, -9, 3.5), tl.float32)), (-2, -1, 3, 4))
-    expect(t, tl.atomic_load(cells), (-5, -1, -9, 3.5))
+    tl.atomic_xor(cells, known(t, 0, tl.float32) * -1.0)
+    expect(t, tl.atomic_load(cells), (5, 1, 9, -3.5))
 
 
 @triton.jit

@@ -225,8 +225,8 @@ def bad_cache_modifier(p, n):
 
 
 @triton.jit
-def bitwise_float_atomic(p, n):
-    tl.atomic_or(p, 1)
+def narrow_atomic(p, n):
+    tl.atomic_or(p.to(tl.pointer_type(tl.int8)), 1)
 
 
 @triton.jit
