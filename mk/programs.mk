@@ -34,5 +34,6 @@ $(PLUGINS): $(BUILD)/%.so: $(BUILD)/obj/%.o
 	$(LINK) -shared $^ -o $@
 
 # The plain C that the CPU back end is measured against.
-$(BUILD)/obj/bench/cpu.o: override CFLAGS += -O3 -march=native -fopenmp
+$(BUILD)/obj/bench/cpu.o: override CFLAGS += -O3 -march=native
+$(BUILD)/obj/bench/cpu.o $(BUILD)/lint/bench/cpu.ok: KILN_CFLAGS += -fopenmp
 $(BUILD)/bench/cpu: private override LDFLAGS += -fopenmp

@@ -17,7 +17,7 @@
 #include <cmocka.h>
 
 enum {
-    DEFAULT_COUNT = 200,
+    DEFAULT_COUNT = 300,
     MOST_THREADS = 64,
     MOST_PRINTED = 5,
     PROBLEM_SIZE = 2048,
