@@ -14,6 +14,8 @@ enum {
     LAUNCHES = 50000
 };
 
+#define PER_THREAD_STREAM ((kiln_stream)2)
+
 static const char source[] = "import triton\n"
                              "import triton.language as tl\n"
                              "@triton.jit\n"
@@ -37,10 +39,10 @@ static double nanoseconds_now(void) {
     return 1e9 * (double)now.tv_sec + (double)now.tv_nsec;
 }
 
-static double time_launch(kiln_kernel *kernel, const kiln_arg *args) {
+static double time_launch(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args) {
     double start = nanoseconds_now();
     for (int i = 0; i < LAUNCHES; i++)
-        must(kiln_launch(kernel, NULL, args, 2));
+        must(kiln_launch(kernel, stream, args, 2));
     return (nanoseconds_now() - start) / LAUNCHES;
 }
 
@@ -51,8 +53,23 @@ static int ascending(const void *left, const void *right) {
 
 static void report(const char *label, double *times) {
     qsort(times, ROUNDS, sizeof *times, ascending);
-    printf("%-28s%6.1f ns (quartiles %.1f and %.1f)\n", label, times[ROUNDS / 2], times[ROUNDS / 4],
-           times[3 * ROUNDS / 4]);
+    printf("  %-28s%6.1f ns (quartiles %.1f and %.1f)\n", label, times[ROUNDS / 2],
+           times[ROUNDS / 4], times[3 * ROUNDS / 4]);
+}
+
+static void compare(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args) {
+    double bare[ROUNDS], added[ROUNDS];
+    kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_ENTER), do_nothing,
+                                  NULL};
+    for (int round = 0; round < ROUNDS; round++) {
+        kiln_subscription *subscription;
+        bare[round] = time_launch(kernel, stream, args);
+        must(kiln_subscribe(&subscriber, &subscription));
+        added[round] = time_launch(kernel, stream, args) - bare[round];
+        must(kiln_unsubscribe(subscription));
+    }
+    report("launch with no subscriber", bare);
+    report("an empty pair of hooks adds", added);
 }
 
 int main(void) {
@@ -85,18 +102,10 @@ int main(void) {
     set_context(kiln_runtime_describe(runtime)->context);
     simulator->set_execution(false);
 
-    double bare[ROUNDS], added[ROUNDS];
-    kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_ENTER), do_nothing,
-                                  NULL};
-    for (int round = 0; round < ROUNDS; round++) {
-        kiln_subscription *subscription;
-        bare[round] = time_launch(kernel, args);
-        must(kiln_subscribe(&subscriber, &subscription));
-        added[round] = time_launch(kernel, args) - bare[round];
-        must(kiln_unsubscribe(subscription));
-    }
-    report("launch with no subscriber", bare);
-    report("an empty pair of hooks adds", added);
+    puts("on the default stream");
+    compare(kernel, NULL, args);
+    puts("on another stream, where the driver is asked about capture");
+    compare(kernel, PER_THREAD_STREAM, args);
     kiln_free(runtime, out);
     kiln_runtime_destroy(runtime);
     return EXIT_SUCCESS;

@@ -67,19 +67,24 @@ static kiln_subscription *retired; /* removed, but a parked thread's walk may st
 
 /* ---- Delivery ---- */
 
-static bool try_seat(struct seat *seat) {
+/* In a shared library each use of a thread-local variable is a call. This way there is only one. */
+__attribute__((noinline)) static struct thread *current_thread(void) {
+    return &this_thread;
+}
+
+static inline bool try_seat(struct seat *seat) {
     uint64_t free = 0;
     return atomic_compare_exchange_strong(&seat->epoch, &free, atomic_load(&current_epoch));
 }
 
-static struct seat *find_seat(void) {
+__attribute__((cold)) static struct seat *find_seat(void) {
     for (;; sched_yield())
         for (struct seat *seat = seats; seat < seats + SEAT_COUNT; seat++)
             if (!atomic_load_explicit(&seat->epoch, memory_order_relaxed) && try_seat(seat))
                 return seat;
 }
 
-static struct seat *sit_down(struct thread *thread) {
+static inline struct seat *sit_down(struct thread *thread) {
     if (thread->depth++ == 0 && !(thread->seat && try_seat(thread->seat)))
         thread->seat = find_seat();
     return thread->seat;
@@ -91,7 +96,7 @@ static void stand_up(struct thread *thread) {
 }
 
 /* The first subscription from `link` on that wants this kind of event. */
-static kiln_subscription *next_wanting(_Atomic(kiln_subscription *) *link, uint32_t kind) {
+static inline kiln_subscription *next_wanting(_Atomic(kiln_subscription *) *link, uint32_t kind) {
     kiln_subscription *next = atomic_load(link);
     while (next && (!(next->events & KILN_EVENT_BIT(kind)) || atomic_load(&next->removed)))
         next = atomic_load(&next->next);
@@ -123,21 +128,24 @@ call_exit_hook_after_failure(const kiln_subscription *subscription, kiln_event *
     error_set(event->status, "%s", message);
 }
 
+static inline void launch_now(const struct delivery *delivery) {
+    delivery->event->status = delivery->launch(delivery->data);
+    delivery->event->kind = KILN_EVENT_EXIT;
+}
+
 /* Each subscriber's frame holds its slot, so there is no limit to their number and no allocation,
  * and exits come in reverse for exactly those that saw the enter. */
-static void surround(const struct delivery *delivery, _Atomic(kiln_subscription *) *link) {
+static void surround(const struct delivery *delivery, kiln_subscription *subscription) {
     kiln_event *event = delivery->event;
-    kiln_subscription *subscription = next_wanting(link, KILN_EVENT_ENTER);
-    if (!subscription) {
-        event->status = delivery->launch(delivery->data);
-        event->kind = KILN_EVENT_EXIT;
-        return;
-    }
     struct visit visit = {subscription, delivery->seat->visits};
     uint64_t slot = 0;
     delivery->seat->visits = &visit;
     subscription->hook(subscription->user, event, &slot);
-    surround(delivery, &subscription->next);
+    kiln_subscription *next = next_wanting(&subscription->next, KILN_EVENT_ENTER);
+    if (next)
+        surround(delivery, next);
+    else
+        launch_now(delivery);
     if (event->status == KILN_OK)
         subscription->hook(subscription->user, event, &slot);
     else
@@ -146,12 +154,17 @@ static void surround(const struct delivery *delivery, _Atomic(kiln_subscription 
 }
 
 kiln_status hooks_around_launch(kiln_event *event, kiln_status (*launch)(void *data), void *data) {
-    struct thread *thread = &this_thread;
+    struct thread *thread = current_thread();
     event->size = sizeof *event;
     event->kind = KILN_EVENT_ENTER;
     event->status = KILN_OK;
     event->correlation = new_correlation(thread);
-    surround(&(struct delivery){sit_down(thread), event, launch, data}, &first);
+    struct delivery delivery = {sit_down(thread), event, launch, data};
+    kiln_subscription *subscription = next_wanting(&first, KILN_EVENT_ENTER);
+    if (subscription)
+        surround(&delivery, subscription);
+    else
+        launch_now(&delivery);
     stand_up(thread);
     return event->status;
 }

@@ -88,8 +88,10 @@ struct watched_launch {
     const struct device_launch *launch;
 };
 
-static bool is_timed(const kiln_event *event) {
-    return hooks_want(KILN_EVENT_BIT(KILN_EVENT_COMPLETE)) && !(event->flags & KILN_CAPTURING);
+static kiln_status launch_untimed(void *data) {
+    const struct watched_launch *watched = data;
+    struct device *device = watched->event->runtime->device;
+    return device->ops->launch(device, watched->launch);
 }
 
 /* A failure to time is no failure to launch. */
@@ -98,9 +100,9 @@ static kiln_status launch_and_time(void *data) {
     const kiln_event *event = watched->event;
     struct device *device = event->runtime->device;
     struct completions *completions = &event->runtime->completions;
-    struct timed_launch *timed = is_timed(event) ? take_spare(completions) : NULL;
+    struct timed_launch *timed = take_spare(completions);
     bool started = timed && start_timing(device, timed, event);
-    kiln_status status = device->ops->launch(device, watched->launch);
+    kiln_status status = launch_untimed(data);
     if (started && status == KILN_OK &&
         device->ops->mark_record(device, timed->after, event->stream) == KILN_OK)
         enqueue(completions, timed);
@@ -110,8 +112,11 @@ static kiln_status launch_and_time(void *data) {
 }
 
 kiln_status completions_launch(kiln_event *event, const struct device_launch *launch) {
-    TRY(hooks_around_launch(event, launch_and_time, &(struct watched_launch){event, launch}));
-    if (is_timed(event) && !(event->flags & KILN_TRIAL)) /* the tuner's clock is running */
+    struct watched_launch watched = {event, launch};
+    if (!hooks_want(KILN_EVENT_BIT(KILN_EVENT_COMPLETE)) || event->flags & KILN_CAPTURING)
+        return hooks_around_launch(event, launch_untimed, &watched);
+    TRY(hooks_around_launch(event, launch_and_time, &watched));
+    if (!(event->flags & KILN_TRIAL)) /* the tuner's clock is running */
         completions_poll(event->runtime);
     return KILN_OK;
 }

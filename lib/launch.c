@@ -53,7 +53,8 @@ OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
     const struct call *call = request->call;
     struct device *device = call->kernel->runtime->device;
     kiln_call view = call_view(call, request->config);
-    bool capturing = device->ops->is_capturing(device, call->stream);
+    /* The legacy stream cannot be captured. */
+    bool capturing = call->stream && device->ops->is_capturing(device, call->stream);
     kiln_event event = variant->event;
     event.flags = request->flags | (capturing ? KILN_CAPTURING : 0);
     event.tag = call->options->tag;

@@ -24,7 +24,7 @@ $(LLVM_OBJECTS): KILN_CFLAGS += $(LLVM_CFLAGS)
 
 $(BUILD)/lib/$(SONAME): $(RUNTIME_OBJECTS) $(BUILD)/generated/kiln.map
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--version-script,$(filter %.map,$^) \
+	$(LINK) -shared -Wl,-z,defs -Wl,-soname,$(SONAME) -Wl,--version-script,$(filter %.map,$^) \
 	    -Wl,--wrap=stdin $(RUNTIME_OBJECTS) $(RUNTIME_LIBRARIES) -o $@
 
 $(LIBKILN): $(BUILD)/lib/$(SONAME)
@@ -32,7 +32,8 @@ $(LIBKILN): $(BUILD)/lib/$(SONAME)
 
 $(LIBKILN_LLVM): $(COMMON_OBJECTS) $(LLVM_OBJECTS) mk/kiln-llvm.map
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-z,nodelete -Wl,--version-script,$(filter %.map,$^) $(filter %.o,$^) \
+	$(LINK) -shared -Wl,-z,defs,-z,nodelete -Wl,--version-script,$(filter %.map,$^) \
+	    $(filter %.o,$^) \
 	    $(shell $(LLVM_CONFIG) --link-static --ldflags --libs $(LLVM_COMPONENTS)) \
 	    -lstdc++ -lm -lz -lzstd -ldl -o $@
 
