@@ -657,8 +657,10 @@ typedef enum kiln_event_kind {
 #define KILN_EVENT_BIT(kind) (UINT32_C(1) << (kind))
 
 enum {
-    KILN_TRIAL = 1,    /* The tuner made this launch. */
-    KILN_CAPTURING = 2 /* The stream is being captured: the launch is recorded, and not run. */
+    KILN_TRIAL = 1,     /* The tuner made this launch. */
+    KILN_CAPTURING = 2, /* The stream is being captured: the launch is recorded, and not run. */
+    KILN_REPLAYED = 4,  /* It is part of a plan's graph, which is queued as a whole. */
+    KILN_EXTERNAL = 8   /* A plan calls cuBLAS or the host: there is no kernel, config or binary. */
 };
 
 /* Facts known on the host; it and all that it points to last only for the callback. A field that
@@ -799,6 +801,177 @@ KILN_API kiln_status kiln_kernel_cost(kiln_kernel *kernel, const kiln_arg *args,
                                       const kiln_launch_options *options, kiln_cost *cost);
 /* From an enter or exit hook: the cost of that launch. It uses only facts on the host. */
 KILN_API kiln_status kiln_event_cost(const kiln_event *event, kiln_cost *cost);
+
+/* ---- Plans ---- */
+
+/* A plan is a whole program: kernel calls, copies, fills and functions, over inputs, outputs and
+ * temporaries whose sizes are expressions of the inputs'. It is loaded from the file that
+ * torch.compile writes, or built step by step. A runtime owns its plans, and a plan its instances.
+ *
+ *     kiln_plan_load(runtime, "output_code.py", &plan);
+ *     kiln_instance_create(plan, NULL, &instance);
+ *     kiln_plan_measure(plan, inputs, 3, 0, &extent);
+ *     kiln_allocate(runtime, extent.bytes, &extent.value.as.data);
+ *     kiln_instance_run(instance, stream, inputs, 3, &extent.value, 1);
+ */
+typedef struct kiln_plan kiln_plan;         /* once finished, it never changes */
+typedef struct kiln_instance kiln_instance; /* its memory and graphs, for one run at a time */
+
+#define KILN_PLAN_MAX_RANK 16
+
+enum {
+    KILN_REPLAYABLE = 1 /* It only queues work on the call's stream, which a graph may record. */
+};
+
+/* A function of the host's that a plan may call. The call has no kernel or config; an argument's
+ * name is its keyword, or "". Tensors that the function is to return are allocated for it, and come
+ * last, named "return0", "return1"... With a tensor on the GPU, it gets the run's stream, and the
+ * runtime's context is current. What it reads in the host's memory has always arrived. */
+typedef struct kiln_external {
+    /* As the file calls it, less any "torch.ops." and ".default": "aten.sort.stable",
+     * "extern_kernels.convolution", "cpp_fused_add_0". It overrides a function of Kiln's own. */
+    const char *name;
+    kiln_call_hook function;
+    void *user;
+    uint64_t flags; /* KILN_REPLAYABLE */
+} kiln_external;
+
+enum {
+    KILN_PLAN_DESCRIBE_ONLY = 1, /* Let externals be missing. The plan can have no instance. */
+    KILN_PLAN_NO_GRAPHS = 2,     /* Launch each step by itself. */
+    KILN_PLAN_NO_BLAS = 4,       /* Multiply matrices with Kiln's own kernel, even on a GPU. */
+    KILN_PLAN_NO_TUNING = 8      /* Take a stored winner, or else each kernel's first config. */
+};
+
+typedef struct kiln_plan_options {
+    uint32_t size;
+    uint32_t flags;     /* KILN_PLAN_DESCRIBE_ONLY... */
+    const char *path;   /* Inductor's file; with `source`, only its name in messages */
+    const char *source; /* the text, if it is not to be read from `path` */
+    const kiln_external *externals;
+    uint64_t external_count;
+} kiln_plan_options;
+
+/* The file's GPU 0 is the runtime's device, even if that is the CPU. Nothing is compiled yet. */
+KILN_API kiln_status kiln_plan_load(kiln_runtime *runtime, const char *path, kiln_plan **plan);
+/* With neither a path nor a source, or with NULL `options`, the plan starts empty and unfinished. */
+KILN_API kiln_status kiln_plan_create(kiln_runtime *runtime, const kiln_plan_options *options,
+                                      kiln_plan **plan);
+KILN_API void kiln_plan_destroy(kiln_plan *plan);
+
+typedef enum kiln_role {
+    KILN_INPUT = 0,
+    KILN_OUTPUT = 1,
+    KILN_CONSTANT = 2, /* given once, to each instance */
+    KILN_TEMPORARY = 3
+} kiln_role;
+
+/* A tensor or a number in a plan. */
+typedef struct kiln_plan_value {
+    uint32_t size;
+    uint32_t kind;    /* KILN_ARG_TENSOR (the default), _INT, _FLOAT, _BOOL or _NONE */
+    const char *name; /* a file's outputs are "return0", "return1"... */
+    uint32_t dtype;   /* a kiln_dtype; 0 for an input that the file neither describes nor uses */
+    int32_t device;   /* KILN_ON_RUNTIME or KILN_ON_HOST */
+    /* Expressions, such as "batch, 2 * n"; NULL if the file does not say. In an input's, a new name
+     * stands for that size from then on. Strides are by default contiguous. */
+    const char *shape, *strides;
+
+    /* Kiln fills in the rest. */
+    uint32_t rank;
+    uint32_t reserved;
+    const int64_t *fixed_shape, *fixed_strides; /* -1 where the inputs decide */
+    const kiln_arg *example; /* an input as the file's own benchmark makes it, with no address */
+} kiln_plan_value;
+
+/* Building, from one thread. Steps run in the order that they were added. Their operands are
+ * Python's expressions over the values and sizes declared so far, and may call cdiv, min, max and
+ * view(tensor, shape, strides, offset). */
+KILN_API kiln_status kiln_plan_declare(kiln_plan *plan, kiln_role role,
+                                       const kiln_plan_value *value);
+/* `args` are as for kiln_launch: "x, y, n". The kernel must outlive the plan. It runs on its own
+ * runtime, which is the plan's or else a CPU's. `options` may be NULL. */
+KILN_API kiln_status kiln_plan_add_launch(kiln_plan *plan, kiln_kernel *kernel, const char *args,
+                                          const kiln_launch_options *options);
+/* The tensors may differ in device, type and strides, and `from` is broadcast. */
+KILN_API kiln_status kiln_plan_add_copy(kiln_plan *plan, const char *to, const char *from);
+KILN_API kiln_status kiln_plan_add_fill(kiln_plan *plan, const char *to, const char *number);
+/* Calls one of the plan's externals, or one of Kiln's: ("extern_kernels.mm", "a, b, out=c"). */
+KILN_API kiln_status kiln_plan_add_call(kiln_plan *plan, const char *name, const char *args);
+KILN_API kiln_status kiln_plan_finish(kiln_plan *plan);
+
+/* A function that a plan needs from the host. */
+typedef struct kiln_plan_import {
+    uint32_t size;
+    uint32_t line; /* of its first call */
+    const char *name;
+    const char *signature; /* a C++ kernel's parameters, "const float*, float*"; or NULL */
+    const char *source;    /* its text; or NULL */
+} kiln_plan_import;
+
+typedef struct kiln_plan_info {
+    uint32_t size;
+    uint32_t step_count;
+    kiln_runtime *runtime;
+    const char *path; /* NULL if it was built */
+    uint32_t input_count, output_count, constant_count, import_count, kernel_count;
+    uint32_t reserved;
+    const kiln_plan_value *const *inputs, *const *outputs, *const *constants;
+    const kiln_plan_import *const *imports;
+    kiln_kernel *const *kernels; /* those that it launches, each once, Kiln's own aside */
+} kiln_plan_info;
+
+/* NULL until the plan is finished. */
+KILN_API const kiln_plan_info *kiln_plan_describe(const kiln_plan *plan);
+
+/* One output, for certain inputs. */
+typedef struct kiln_extent {
+    uint32_t size;
+    uint32_t rank;
+    /* The number or None itself; or a buffer that spans the tensor. Its address is NULL, unless it
+     * is a view of an input: a run that is given that address copies nothing. */
+    kiln_arg value;
+    uint64_t bytes;
+    int64_t shape[KILN_PLAN_MAX_RANK], strides[KILN_PLAN_MAX_RANK];
+} kiln_extent;
+
+/* These check the inputs as a run does, but touch no memory, and accept NULL addresses. The first
+ * describes output `index`: set the extent's `size`. The second gives the bytes that temporaries
+ * need on the runtime's device. */
+KILN_API kiln_status kiln_plan_measure(const kiln_plan *plan, const kiln_arg *inputs,
+                                       uint32_t input_count, uint32_t index, kiln_extent *extent);
+KILN_API kiln_status kiln_plan_workspace(const kiln_plan *plan, const kiln_arg *inputs,
+                                         uint32_t input_count, uint64_t *bytes);
+
+typedef struct kiln_instance_options {
+    uint32_t size;
+    uint32_t constant_count;
+    const kiln_named *constants; /* all of the plan's; their memory must outlive the instance */
+    uint64_t seed;               /* of the random numbers that the plan draws */
+    uint32_t shape_limit;        /* the sets of sizes whose graphs are kept; by default 16 */
+    uint32_t reserved;
+} kiln_instance_options;
+
+/* `options` may be NULL. */
+KILN_API kiln_status kiln_instance_create(kiln_plan *plan, const kiln_instance_options *options,
+                                          kiln_instance **instance);
+/* Its runs must have finished on the device. */
+KILN_API void kiln_instance_destroy(kiln_instance *instance);
+/* Later runs keep their temporaries here, aligned to 256 bytes, and are refused if it is too small.
+ * With NULL, as at first, the instance allocates its own. */
+KILN_API kiln_status kiln_instance_set_workspace(kiln_instance *instance, void *memory,
+                                                 uint64_t bytes);
+/* Checks every input and output, then queues the plan. An output is a tensor laid out as
+ * kiln_plan_measure says, or a buffer as long, and overlaps no other memory; what is given for a
+ * number or None is ignored. Outputs in the host's memory are complete on return. An instance's
+ * runs must follow each other on the device: use one stream, or order the streams.
+ *
+ * The first run with new sizes compiles and tunes. Later ones replay graphs, at any addresses, and
+ * allocate nothing. Steps are launched one by one instead while `stream` is being captured, or a
+ * subscriber wants completions. */
+KILN_API kiln_status kiln_instance_run(kiln_instance *instance, kiln_stream stream,
+                                       const kiln_arg *inputs, uint32_t input_count,
+                                       const kiln_arg *outputs, uint32_t output_count);
 
 /* ---- The disk cache and the installation ---- */
 
