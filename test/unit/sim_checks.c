@@ -193,6 +193,8 @@ static void bad_ptx_is_refused(void **state) {
         {NULL, "add.odd.u32 %r0, 1, 2;", "does not know 'odd'"},
         {NULL, "add.u32 %r0, %r32, 2;", "'%r32' is not declared"},
         {NULL, "add.u32 %r0, 1;", "needs 3 operands"},
+        {NULL, "mul.f32.f16 %r0, %h0, %r1;", "so many types"},
+        {NULL, "add.f32.f16 %r0, %h0, %r1;", "needs sm_100"},
         {NULL, "add.u32 1, 1, 1;", "must be a register"},
         {NULL, "{ inner: } bra inner;", "no label 'inner'"},
         {NULL, ".shared .b8 more[40000]; mov.u32 %r0, more;", "48 KiB"},

@@ -75,9 +75,25 @@ static void assembler_has_the_last_word(void **state) {
     assert_int_equal(in_child("KILN_SIM_ASSEMBLE", "1", load_mistyped), CUDA_ERROR_INVALID_PTX);
 }
 
+/* 2 * 3 + 0.5, with the factors in bf16. */
+static int mixed_product(void) {
+    open_context(NULL);
+    try_kernel((struct kernel){
+        .body = "mov.b16 %h0, 0x4000; mov.b16 %h1, 0x4040; fma.rn.f32.bf16 %r0, %h0, %h1, 0.5;",
+        .target = "sm_100",
+    });
+    return (int)results[0];
+}
+
+static void newer_cards_mix_precisions(void **state) {
+    (void)state;
+    assert_int_equal(in_child("KILN_SIM_CAPABILITY", "100", mixed_product), 0x40d00000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(devices_are_chosen),
+        cmocka_unit_test(newer_cards_mix_precisions),
         cmocka_unit_test(assembler_has_the_last_word),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -149,6 +149,12 @@ static void keep_high_words(double values[LANES]) {
         values[lane] = double_from_bits(bits_from_double(values[lane]) & ~low_bits(32));
 }
 
+/* With a second type, as in fma.f32.bf16, every source but the last has that one. */
+static enum type source_type(const struct instruction *in, unsigned operand) {
+    bool narrow = in->type_count == 2 && operand + 1 < in->operand_count;
+    return element_of(in->types[narrow]);
+}
+
 void run_real(struct warp *w, const struct instruction *in) {
     enum type type = element_of(in->types[0]);
     if (!is_float(type) || in->operand_count > 4)
@@ -158,7 +164,7 @@ void run_real(struct warp *w, const struct instruction *in) {
     for (unsigned part = 0; part < (type == in->types[0] ? 1 : 2); part++) {
         double sources[3][LANES], results[LANES];
         for (unsigned i = 1; i < in->operand_count; i++)
-            decode_lanes(get(w, i), type, part, has(in, FLAG_FTZ), sources[i - 1]);
+            decode_lanes(get(w, i), source_type(in, i), part, has(in, FLAG_FTZ), sources[i - 1]);
         if (coarse)
             keep_high_words(sources[0]);
         begin_rounding(in->rounding);

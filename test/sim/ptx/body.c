@@ -50,8 +50,8 @@ static uint32_t parse_register(struct parser *p, enum type type) {
 }
 
 static void add_element(struct parser *p, const struct instruction *in) {
-    enum type type = in->type_count ? in->types[in->type_count - 1] : TYPE_NONE;
-    uint32_t number = parse_register(p, type);
+    bool source_type_is_second = in->opcode == OP_CVT || in->opcode == OP_SET;
+    uint32_t number = parse_register(p, in->types[source_type_is_second]);
     if (p->registers.count == INSTRUCTION_REGISTER_LIMIT)
         reject(p, "too many operands");
     APPEND(p->registers, number);
@@ -168,6 +168,8 @@ static void check_instruction(struct parser *p, const struct instruction *in) {
         reject(p, "%s needs %u operands", info->name, info->operands);
     if (in->type_count < (in->opcode == OP_CVT ? 2 : !(info->traits & UNTYPED)))
         reject(p, "%s lacks a type", info->name);
+    if (in->type_count > most_types(in))
+        reject(p, "the simulator knows no %s with so many types", info->name);
     if (program->target < first_target(in))
         reject(p, "this instruction needs sm_%d or later", first_target(in));
     if (info->traits & HOPPER && (program->target != 90 || program->target_suffix != 'a'))

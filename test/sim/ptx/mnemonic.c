@@ -216,6 +216,28 @@ static int first_mma_target(const struct instruction *in) {
     return half || bytes ? 75 : 80;
 }
 
+static bool is_mixed_precision(const struct instruction *in) {
+    bool has_form = in->opcode == OP_ADD || in->opcode == OP_SUB || in->opcode == OP_FMA;
+    return has_form && in->types[0] == TYPE_F32 &&
+           (in->types[1] == TYPE_F16 || in->types[1] == TYPE_BF16);
+}
+
+unsigned most_types(const struct instruction *in) {
+    switch (in->opcode) {
+    case OP_MMA:
+        return 4;
+    case OP_WGMMA:
+        return 3;
+    case OP_CVT:
+    case OP_SET:
+    case OP_DP2A:
+    case OP_DP4A:
+        return 2;
+    default:
+        return is_mixed_precision(in) ? 2 : 1;
+    }
+}
+
 int first_target(const struct instruction *in) {
     bool atomic = in->opcode == OP_ATOM || in->opcode == OP_RED;
     bool extremum = in->opcode == OP_MIN || in->opcode == OP_MAX;
@@ -228,7 +250,8 @@ int first_target(const struct instruction *in) {
         target = MAX(target, 89);
     if ((atomic && in->vector > 1) || has(in, FLAG_EXPECT_TX))
         target = MAX(target, 90);
-    if (in->types[0] == TYPE_F32X2 || in->vector * bytes_of(in->types[0]) > 16)
+    if (is_mixed_precision(in) || in->types[0] == TYPE_F32X2 ||
+        in->vector * bytes_of(in->types[0]) > 16)
         target = MAX(target, 100);
     if (names_element(in, TYPE_BF16))
         target = MAX(target, first_bf16_target(in));

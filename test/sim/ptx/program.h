@@ -154,6 +154,9 @@ void program_quote(const struct program *program, uint32_t pc, struct message *m
  * part of the word that it does not know. */
 const char *decode_mnemonic(const char *word, size_t length, struct instruction *in);
 
+/* How many types the instruction can name. One more would be a form that is not modelled. */
+unsigned most_types(const struct instruction *in);
+
 /* The oldest target that has the instruction with these types and modifiers. */
 int first_target(const struct instruction *in);
 
