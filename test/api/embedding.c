@@ -178,7 +178,9 @@ static int with_llvm_first(const char *path) {
 static int with_llvm_second(const char *path) {
     struct host *host = child_host(KILN_DEVICE_CPU);
     compile_and_run(host, "4", 1);
-    void *compiler = dlopen("libkiln-llvm.so", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    char own[512];
+    snprintf(own, sizeof own, "%s/lib/libkiln-llvm.so", getenv("KILN_TEST_BUILD"));
+    void *compiler = dlopen(own, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
     assert_non_null(compiler);
     assert_null(dlsym(compiler, "LLVMContextCreate"));
     use_own_llvm(path);

@@ -64,6 +64,51 @@ static void a_grid_may_have_more_than_32_bits_of_programs(void **state) {
     assert_memory_equal(grid, ((int64_t[]){INT32_MAX, 4, 2}), sizeof grid);
 }
 
+static const char wrap_source[] = "@triton.jit\n"
+                                  "def wrap(out):\n"
+                                  "    offset = tl.program_id(0) * 1073741824\n"
+                                  "    tl.store(out + tl.program_id(0), offset // 1024)\n";
+
+/* The first binary may assume that offsets do not wrap, and so serves only small grids. */
+static void offsets_wrap_on_a_grid_that_is_large_for_them(void **state) {
+    struct host *host = host_of(state);
+    kiln_kernel *wrap = host_kernel(host_module(host, wrap_source), "wrap", NULL, NULL);
+    kiln_arg out = host_buffer(host, KILN_I64, 4, NULL);
+    assert_ok(launch_grid(wrap, out, 1, 1, 1));
+    assert_ok(launch_grid(wrap, out, 4, 1, 1));
+    int64_t got[4];
+    host_read(host, out, got);
+    assert_memory_equal(got, ((int64_t[]){0, 1 << 20, -(1 << 21), -(1 << 20)}), sizeof got);
+}
+
+static const char tiles_source[] =
+    "@triton.jit\n"
+    "def tiles(a, out, rows):\n"
+    "    source = tl.make_tensor_descriptor(a, [rows, 128], [128, 1], [64, 64])\n"
+    "    total = tl.zeros([64, 64], tl.float32)\n"
+    "    for k in range(2):\n"
+    "        tile = source.load([0, 64 * k])\n"
+    "        total = tl.dot(tile, tile.T, total)\n"
+    "    tl.store(out, tl.sum(total) + 1)\n";
+
+static void a_tensor_that_no_map_describes_takes_another_binary(void **state) {
+    struct host *host = host_of(state);
+    SKIP_UNLESS(strcmp(kiln_runtime_describe(host->runtime)->target, "sm_90") == 0,
+                "tensor maps need sm_90");
+    kiln_kernel *tiles = host_kernel(host_module(host, tiles_source), "tiles", "1", NULL);
+    static uint16_t ones[48 * 128];
+    for (uint32_t i = 0; i < LENGTH(ones); i++)
+        ones[i] = 0x3C00;
+    kiln_arg x = host_buffer(host, KILN_F16, LENGTH(ones), ones);
+    kiln_arg out = host_buffer(host, KILN_F32, 1, NULL);
+    const int64_t rows[] = {48, 16, 48, 0};
+    for (uint32_t i = 0; i < LENGTH(rows); i++) {
+        assert_ok(kiln_launch(tiles, NULL, ARGS(x, out, kiln_int(rows[i]))));
+        assert_true(host_read_float(host, out, 0) == (float)(rows[i] * rows[i] * 128 + 1));
+        assert_int_equal(host_event_count(KILN_EVENT_COMPILE), rows[i] ? 1 : 2);
+    }
+}
+
 static void an_empty_grid_launches_nothing(void **state) {
     struct host *host = host_of(state);
     kiln_kernel *place = place_kernel(host);
@@ -398,6 +443,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_BOTH(illegal_grids_name_the_axis_and_limit),
         ON_GPU(a_grid_may_have_more_than_32_bits_of_programs),
+        ON_BOTH(offsets_wrap_on_a_grid_that_is_large_for_them),
+        ON_GPU(a_tensor_that_no_map_describes_takes_another_binary),
         ON_BOTH(an_empty_grid_launches_nothing),
         ON_BOTH(extras_reach_only_the_grid),
         ON_BOTH(an_explicit_config_need_not_be_registered),
