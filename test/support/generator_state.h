@@ -1,5 +1,5 @@
-/* What the generator's two files share: generator.c keeps the values and writes the kernel around
- * them, and generator_steps.c has one function for each kind of statement. */
+/* What the generator's files share: generator.c keeps the values and writes the kernel around
+ * them, and the others have one function for each kind of statement. */
 #ifndef TEST_SUPPORT_GENERATOR_STATE_H
 #define TEST_SUPPORT_GENERATOR_STATE_H
 
@@ -80,6 +80,11 @@ const char *new_output(struct generator *g, kiln_dtype dtype, int count);
 
 struct value *load_tile(struct generator *g, kiln_dtype dtype, struct shape shape);
 void store_value(struct generator *g, struct value *value);
+struct shape with_axis(struct shape shape, int axis, int size);
+/* An expression, from -3 to 4, made from one of integers. */
+const char *small_whole(struct generator *g, const char *integers, kiln_dtype dtype);
+void step_dot(struct generator *g);
+void step_dot_loop(struct generator *g);
 void random_step(struct generator *g);
 
 #endif

@@ -136,8 +136,7 @@ static bool has_spare_output(const struct generator *g) {
     return g->kernel.output_count < GENERATOR_MAX_OUTPUTS / 2;
 }
 
-/* From -3 to 4. */
-static const char *small_whole(struct generator *g, const char *integers, kiln_dtype dtype) {
+const char *small_whole(struct generator *g, const char *integers, kiln_dtype dtype) {
     const char *small = text(g, "((%s & 7) - 3)", integers);
     if (dtype == KILN_F8E4M3 || dtype == KILN_F8E5M2)
         small = text(g, "%s.to(tl.float16)", small);
@@ -254,7 +253,7 @@ static bool can_grow(const struct value *x, int factor) {
     return x->shape.rank < MAX_AXES && element_count(x->shape) * factor <= 1 << MAX_TILE_BITS;
 }
 
-static struct shape with_axis(struct shape shape, int axis, int size) {
+struct shape with_axis(struct shape shape, int axis, int size) {
     memmove(&shape.sizes[axis + 1], &shape.sizes[axis], sizeof(int) * (size_t)(shape.rank - axis));
     shape.sizes[axis] = size;
     shape.rank++;
@@ -389,72 +388,6 @@ static void step_sort_or_histogram(struct generator *g) {
         text(g, "tl.histogram(tl.ravel(%s) & %d, %d)", integers, bins.sizes[0] - 1, bins.sizes[0]));
 }
 
-/* An input begins with small whole numbers, so a product can come straight from memory. */
-static const char *dot_load(struct generator *g, kiln_dtype dtype, struct shape shape, int k_axis,
-                            const char *k) {
-    int pitch = ONE_OF(g, int, 128, 128, 128, 136, 131);
-    int along = one_in(g, 3) ? 0 : 1;
-    const char *axes[2] = {axis_range(g, shape, 0), axis_range(g, shape, 1)};
-    axes[k_axis] = text(g, "(%s + %s * 16)", axes[k_axis], k);
-    const char *mask = "";
-    if (one_in(g, 2)) {
-        const char *masked = axes[below(g, 2)];
-        mask = text(g, ", mask=%s < length%s", masked, WORD(g, "", ", other=0.0", ", other=1.0"));
-    }
-    return text(g, "tl.load(%s + %s * %d + %s%s)", input_name(dtype), axes[!along], pitch,
-                axes[along], mask);
-}
-
-struct product {
-    kiln_dtype dtype, sum_dtype;
-    struct shape a, b, c;
-    const char *options;
-};
-
-static struct product any_product(struct generator *g) {
-    struct product p = {.dtype = ONE_OF(g, kiln_dtype, KILN_F16, KILN_F16, KILN_BF16, KILN_F32,
-                                        KILN_I8, KILN_F8E4M3, KILN_F8E5M2, KILN_F64)};
-    p.sum_dtype = p.dtype == KILN_I8 ? KILN_I32 : p.dtype == KILN_F64 ? KILN_F64 : KILN_F32;
-    int m = ONE_OF(g, int, 4, 16, 16, 32, 64, 64, 128);
-    int n = ONE_OF(g, int, 8, 16, 16, 32, m > 64 ? 32 : 64);
-    int k = (kiln_dtype_size(p.dtype) == 1 ? 32 : 16) << below(g, 2);
-    p.a = (struct shape){2, {m, k}};
-    p.b = (struct shape){2, {k, n}};
-    p.c = (struct shape){2, {m, n}};
-    p.options = text(g, "out_dtype=%s%s", type_text(p.sum_dtype),
-                     p.dtype == KILN_F32 && one_in(g, 2) ? ", input_precision='ieee'" : "");
-    return p;
-}
-
-static void step_dot(struct generator *g) {
-    struct product p = any_product(g);
-    if (element_count(p.c) <= 512 && one_in(g, 4)) {
-        p.a = with_axis(p.a, 0, 2);
-        p.b = with_axis(p.b, 0, 2);
-        p.c = with_axis(p.c, 0, 2);
-    }
-    const char *a = small_whole(g, operand(g, KILN_I32, p.a), p.dtype);
-    const char *b = small_whole(g, operand(g, KILN_I32, p.b), p.dtype);
-    const char *c = one_in(g, 2) ? "None" : small_whole(g, operand(g, KILN_I32, p.c), p.sum_dtype);
-    define(g, p.sum_dtype, p.c, text(g, "tl.dot(%s, %s, %s, %s)", a, b, c, p.options));
-}
-
-static void step_dot_loop(struct generator *g) {
-    struct product p = any_product(g);
-    const char *sum = declare(g, new_name(g), p.sum_dtype, p.c)->name;
-    const char *k = new_name(g);
-    line(g, "%s = tl.zeros(%s, %s)", sum, shape_text(g, p.c), type_text(p.sum_dtype));
-    line(g, "for %s in range(%s):", k, WORD(g, "trips", "trips", "pid", "3", "1, trips + 1"));
-    g->depth++;
-    const char *a = dot_load(g, p.dtype, p.a, 1, k);
-    const char *b = dot_load(g, p.dtype, p.b, 0, k);
-    if (one_in(g, 2))
-        line(g, "%s = tl.dot(%s, %s, %s, %s)", sum, a, b, sum, p.options);
-    else
-        line(g, "%s += tl.dot(%s, %s, %s)", sum, a, b, p.options);
-    g->depth--;
-}
-
 static void step_atomic(struct generator *g) {
     struct value *x = any_value(g);
     kiln_dtype dtype = ONE_OF(g, kiln_dtype, KILN_I32, KILN_U32, KILN_I64, KILN_U64, KILN_F32);
@@ -484,6 +417,42 @@ static void step_through_memory(struct generator *g) {
     define(g, x->dtype, x->shape,
            text(g, "tl.load(%s + pid * %d + (%s * 3 + 5) %% %d)", output, count, index, count));
     line(g, "tl.debug_barrier()");
+}
+
+static void step_box_store(struct generator *g) {
+    kiln_dtype dtype = ONE_OF(g, kiln_dtype, KILN_I8, KILN_BF16, KILN_I32, KILN_F32);
+    struct shape shape = {2, {1 << below(g, 6)}};
+    shape.sizes[1] = 16 << below(g, 3);
+    int rows = g->kernel.grid[0] * g->kernel.grid[1] * shape.sizes[0];
+    const char *output = new_output(g, dtype, rows * 80);
+    int height = rows > 1 && one_in(g, 2) ? rows - 1 : rows;
+    const char *array = text(g, "%s, [%d, %d], [80, 1]", output, height, ONE_OF(g, int, 24, 80));
+    const char *offsets = text(g, "[pid * %d, %d]", shape.sizes[0], ONE_OF(g, int, 0, 16));
+    const char *block = shape_text(g, shape);
+    const char *tile = operand(g, dtype, shape);
+    if (one_in(g, 2))
+        line(g, "tl.make_tensor_descriptor(%s, %s).store(%s, %s)", array, block, offsets, tile);
+    else
+        line(g, "tl.store(tl.make_block_ptr(%s, %s, %s, (1, 0)), %s, boundary_check=(0, 1))", array,
+             offsets, block, tile);
+}
+
+/* A loop that moves a tile of pointers along, as a reduction over long rows does. */
+static void step_walk(struct generator *g) {
+    kiln_dtype dtype = ONE_OF(g, kiln_dtype, KILN_I8, KILN_I32, KILN_F16, KILN_BF16, KILN_F32);
+    struct shape shape = any_shape(g);
+    int width = shape.sizes[shape.rank - 1];
+    const char *total = declare(g, new_name(g), dtype, shape)->name;
+    const char *pointers = new_name(g);
+    const char *start = new_name(g);
+    line(g, "%s = tl.zeros(%s, %s)", total, shape_text(g, shape), type_text(dtype));
+    line(g, "%s = %s + %d + (%s)", pointers, input_name(dtype), REACH, place(g, shape).index);
+    const char *stop = one_in(g, 2) ? text(g, "trips * %d", width) : text(g, "%d", 5 * width / 2);
+    line(g, "for %s in tl.range(0, %s, %d%s):", start, stop, width, WORD(g, "", ", num_stages=3"));
+    const char *mask = text(g, "%s + %s < %s", start, axis_range(g, shape, shape.rank - 1),
+                            one_in(g, 2) ? stop : "length");
+    line(g, "    %s += tl.load(%s, %s, other=%d)", total, pointers, mask, below(g, 2));
+    line(g, "    %s += %s", pointers, one_in(g, 2) ? text(g, "%d", width) : WORD(g, "shift", "-3"));
 }
 
 /* An indented block that updates `carried`. What it defines goes out of scope at its end. */
@@ -559,8 +528,9 @@ void random_step(struct generator *g) {
         {step_broadcast, 3, false}, {step_join_or_split, 3, false},
         {step_reduce, 6, false},    {step_scan, 2, false},
         {step_gather, 1, false},    {step_sort_or_histogram, 1, false},
-        {step_dot, 1, false},       {step_dot_loop, 1, false},
+        {step_dot, 1, false},       {step_dot_loop, 2, false},
         {step_atomic, 2, false},    {step_through_memory, 1, false},
+        {step_walk, 2, false},      {step_box_store, 1, false},
         {step_loop, 2, true},       {step_branch, 2, true},
     };
     for (;;) {
