@@ -5,6 +5,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -73,9 +75,19 @@ static void a_diagnostic_is_an_error(void **state) {
     expect_failure(llvm_run(link_noise, NULL), "not valid bitcode");
 }
 
+/* In a child, since the LLVM objects that such a session abandons are a leak by design. */
 static void a_fatal_error_ends_only_the_session(void **state) {
     (void)state;
-    expect_failure(llvm_run(use_newer_instruction, NULL), "Cannot select");
+    pid_t child = fork();
+    if (child == 0) {
+        bool reported = llvm_run(use_newer_instruction, NULL) == KILN_ERROR_INTERNAL &&
+                        strstr(error_message(), "Cannot select");
+        _exit(reported && llvm_run(be_sound, NULL) == KILN_OK ? 42 : 1);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFEXITED(status));
+    assert_int_equal(WEXITSTATUS(status), 42);
 }
 
 static void call_the_host(struct llvm *llvm, void *object) {
