@@ -259,11 +259,18 @@ static void free_text(void *text) {
     text_free(text);
 }
 
+/* A source's suffix says which language it is in. */
+static const char *source_suffix(const struct snapshot *snapshot) {
+    const char *suffix =
+        strrchr(basename(kiln_kernel_describe(snapshot->event->kernel)->path), '.');
+    return suffix ? suffix : ".py";
+}
+
 static void copy_source(struct snapshot *snapshot) {
     struct text *source = NEW(&snapshot->arena, struct text);
     arena_defer(&snapshot->arena, free_text, source);
     check(file_read(kiln_kernel_describe(snapshot->event->kernel)->path, MAX_SOURCE_BYTES, source));
-    write_file(snapshot, ".py", text_string(source), source->length);
+    write_file(snapshot, source_suffix(snapshot), text_string(source), source->length);
 }
 
 static void write_case(struct snapshot *snapshot, const char *expectations) {
@@ -282,7 +289,7 @@ static void save_inputs(void *data) {
     snapshot->stem = stem;
     json->arena = &snapshot->arena;
     text_add(json, "{\"version\": 1, \"source\": ");
-    add_file_name(snapshot, ".py");
+    add_file_name(snapshot, source_suffix(snapshot));
     text_add(json, ", \"kernel\": ");
     json_add_string(json, event->name);
     text_add(json, ",\n \"config\": ");
@@ -348,7 +355,7 @@ static bool is_saved(const struct saver *saver, const char *name) {
 }
 
 static bool claim(struct saver *saver, const kiln_event *event) {
-    if (event->flags & (KILN_TRIAL | KILN_CAPTURING) ||
+    if (event->flags || /* anything but a plain launch of a kernel */
         (saver->only_kernel && strcmp(saver->only_kernel, event->name) != 0))
         return false;
     pthread_mutex_lock(&saver->lock);

@@ -36,7 +36,7 @@ dist: all
 	@tools/setup.sh check dist
 	rm -rf $(DIST)
 	$(MAKE) install DESTDIR= PREFIX=$(DIST)/kiln
-	ls $(NOTICES:%=$(DIST)/kiln/share/doc/kiln/notices/%)
+	@ls $(NOTICES:%=$(DIST)/kiln/share/doc/kiln/notices/%) > /dev/null # none may be missing
 	cp /usr/share/common-licenses/Apache-2.0 $(DIST)/kiln/share/doc/kiln/notices
 	$(STRIP) $(DIST)/kiln/bin/kiln $(DIST)/kiln/lib/$(SONAME) $(DIST)/kiln/lib/libkiln-llvm.so
 	tar -C $(DIST) --owner=0 --group=0 -I 'xz -1 -T0' -cf $(BUILD)/kiln.tar.xz kiln

@@ -13,7 +13,7 @@ LLVM_OBJECTS := $(call objects,codegen/llvm codegen/nvptx codegen/cpu codegen/ba
 
 # Jansson is linked statically and hidden: its names clash with those of a host's json-c. Debian
 # builds that archive for executables, and its one reference to stdin, in a function that Kiln never
-# calls, could not be relocated in a library; so it is bound to a local symbol.
+# calls, could not be relocated in a library; see base/wrap_stdin.c.
 RUNTIME_LIBRARIES := -l:libjansson.a -lm -ldl
 LLVM_COMPONENTS := nvptx nativecodegen orcjit passes irreader bitreader linker
 LLVM_CFLAGS := $(if $(LLVM_CONFIG),-isystem $(shell $(LLVM_CONFIG) --includedir))

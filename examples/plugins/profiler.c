@@ -11,7 +11,7 @@
 
 static void print_launch(void *user, const kiln_event *event, uint64_t *slot) {
     (void)user, (void)slot;
-    if (event->flags & KILN_TRIAL)
+    if (event->flags & KILN_TRIAL || !event->binary)
         return;
     fprintf(stderr, "profiler: %s<<<(%" PRId64 ", %" PRId64 ", %" PRId64 "), %u>>> %.1f us\n",
             event->name, event->grid[0], event->grid[1], event->grid[2], event->binary->threads,
