@@ -296,7 +296,8 @@ struct py_value *tl_eval_conditional(struct py_frame *frame, const struct py_nod
     for (int arm = 0; arm < 2; arm++) {
         c->b = ir_inside(&outside, ir_block_new(outside.function));
         blocks[arm] = c->b.block;
-        values[arm] = tl_materialise(c, py_eval(frame, arm == 0 ? node->body : node->orelse));
+        values[arm] =
+            tl_materialise(c, tl_eval_in_region(frame, arm == 0 ? node->body : node->orelse));
     }
     frame->node = node;
     if (!tl_same_structure(c->py, values[0], values[1]))

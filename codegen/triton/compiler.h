@@ -37,6 +37,7 @@ struct tl_call {
     struct py_frame *user_frame; /* the innermost that is not the prelude's */
     bool in_prelude;
     int loop_depth;
+    bool forbids_binding;  /* see tl_eval_in_region */
     struct tl_fork *forks; /* see branch.c */
 };
 
@@ -49,10 +50,10 @@ struct tl_call {
 struct tl_compiler *tl_compiler(struct py *py);
 /* The same, after pointing the frame, and so any error, at `node`. */
 struct tl_compiler *tl_compiler_at(struct py_frame *frame, const struct py_node *node);
-/* The innermost frame of a jit function, or NULL outside a build. */
-struct py_frame *tl_find_call(struct py *py);
 struct py_value *tl_call_jit(struct tl_compiler *c, const struct tl_jit *jit,
                              const struct py_args *args);
+/* Evaluates an expression whose IR is in a region of its own, so that it may not bind a name. */
+struct py_value *tl_eval_in_region(struct py_frame *frame, const struct py_node *node);
 /* Runs a frame whose parameters are bound. */
 struct py_value *tl_run_body(struct tl_compiler *c, struct py_frame *frame);
 /* Calls a function of triton.language, such as one of the prelude's. */

@@ -8,7 +8,8 @@ static const struct py_dialect kernel_dialect;
 
 /* Finding the build. */
 
-struct py_frame *tl_find_call(struct py *py) {
+/* The innermost frame of a jit function, or NULL outside a build. */
+static struct py_frame *find_call(struct py *py) {
     if (py_is_lasting(py)) /* a global is being evaluated, whoever asked for it */
         return NULL;
     struct py_frame *frame = py_current_frame(py);
@@ -29,7 +30,7 @@ static void locate(struct tl_compiler *c, const struct py_node *node) {
 }
 
 struct tl_compiler *tl_compiler(struct py *py) {
-    struct py_frame *frame = tl_find_call(py);
+    struct py_frame *frame = find_call(py);
     if (!frame)
         py_raise(py, "RuntimeError", "this works only inside a kernel, as that is compiled");
     struct tl_call *call = frame->dialect_data;
@@ -46,7 +47,7 @@ struct tl_compiler *tl_compiler_at(struct py_frame *frame, const struct py_node 
 /* Calls. */
 
 struct py_value *tl_run_body(struct tl_compiler *c, struct py_frame *frame) {
-    struct py_frame *caller = tl_find_call(c->py);
+    struct py_frame *caller = find_call(c->py);
     struct tl_call call = {.compiler = c, .user_frame = frame};
     call.in_prelude = caller && py_module_is_builtin(frame->module);
     if (call.in_prelude)
@@ -194,6 +195,23 @@ static struct py_value *assign(struct py_frame *frame, const struct py_node *tar
     return value;
 }
 
+struct py_value *tl_eval_in_region(struct py_frame *frame, const struct py_node *node) {
+    struct tl_call *call = frame->dialect_data;
+    bool forbade_binding = call->forbids_binding;
+    call->forbids_binding = true;
+    struct py_value *value = py_eval(frame, node);
+    call->forbids_binding = forbade_binding;
+    return value;
+}
+
+static struct py_value *eval_named(struct py_frame *frame, const struct py_node *node) {
+    const struct tl_call *call = frame->dialect_data;
+    if (call->forbids_binding)
+        TL_FAIL(frame,
+                "':=' cannot be in the test of a 'while', or in a side of a run-time conditional");
+    return assign(frame, node->target, py_eval(frame, node->value));
+}
+
 static struct py_value *eval_expression(struct py_frame *frame, const struct py_node *node) {
     switch (node->kind) {
     case NODE_NAME:
@@ -207,7 +225,7 @@ static struct py_value *eval_expression(struct py_frame *frame, const struct py_
     case NODE_IF_EXP:
         return tl_eval_conditional(frame, node);
     case NODE_NAMED:
-        return assign(frame, node->target, py_eval(frame, node->value));
+        return eval_named(frame, node);
     case NODE_LIST:
     case NODE_LIST_COMP:
     case NODE_SUBSCRIPT:

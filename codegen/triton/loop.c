@@ -100,26 +100,30 @@ static struct py_value *yield(struct loop *loop, struct py_value *inside, struct
 }
 
 struct use_search {
-    const struct ir_op *ignored;
-    tl_parts wanted;
+    const struct ir_op *yield;
+    tl_parts arguments;
     bool found;
 };
 
 static void look_for_use(struct ir_op *op, void *data) {
     struct use_search *search = data;
-    for (int i = 0; i < op->operand_count && op != search->ignored; i++)
-        for (int j = 0; j < search->wanted.count; j++)
-            search->found |= op->operands[i] == search->wanted.items[j];
+    for (int i = 0; i < op->operand_count; i++)
+        for (int j = 0; j < search->arguments.count; j++) {
+            const struct ir_value *argument = search->arguments.items[j];
+            bool only_passes_on = op == search->yield && i == argument->index;
+            search->found |= op->operands[i] == argument && !only_passes_on;
+        }
 }
 
-/* Whether the body may have looked at what a name held when the trip began. */
+/* Whether the body may have looked at what a name held when the trip began. Reading a constant
+ * leaves no trace, so it is assumed, unless the name is merely reused as a loop's variable. */
 static bool was_read(struct loop *loop, int slot) {
-    if (loop->assignments[slot] == AS_LOOP_VARIABLE)
-        return false;
-    struct use_search search = {.ignored = loop->op->regions[0]->last};
-    tl_take_apart(loop->c->py, loop->inside.values[slot], &search.wanted);
+    struct use_search search = {.yield = loop->op->regions[0]->last};
+    tl_take_apart(loop->c->py, loop->inside.values[slot], &search.arguments);
+    if (search.arguments.count == 0)
+        return loop->assignments[slot] != AS_LOOP_VARIABLE;
     ir_walk(loop->op->regions[0], look_for_use, &search);
-    return search.found || search.wanted.count == 0;
+    return search.found;
 }
 
 static struct py_value *changed_in_type(struct loop *loop, int slot, struct py_value *last) {
@@ -136,27 +140,32 @@ static struct py_value *changed_in_type(struct loop *loop, int slot, struct py_v
     return tl_unbound(py, "%s", why);
 }
 
+/* NULL if the name has changed in type. */
 static struct py_value *value_after(struct loop *loop, int slot, struct py_value *last) {
     struct py *py = loop->c->py;
     struct py_value *first = tl_bound_value(loop->before, slot);
-    if (!last || (slot < loop->before.count && last == loop->before.values[slot]))
+    if (slot < loop->before.count && last == loop->before.values[slot])
         return last;
     if (!first)
         return tl_unbound(py, "it is first assigned in the run-time loop on line %d",
                           loop->node->line);
-    if (!tl_same_structure(py, first, last))
-        return changed_in_type(loop, slot, last);
-    return yield(loop, loop->inside.values[slot], last);
+    return tl_same_structure(py, first, last) ? yield(loop, loop->inside.values[slot], last) : NULL;
 }
 
 static void leave_loop(struct loop *loop) {
     struct py_frame *frame = loop->frame;
     struct tl_call *call = frame->dialect_data;
     frame->node = loop->node;
-    struct py_snapshot locals = py_scope_save(frame->py, &frame->locals);
-    for (int slot = 0; slot < locals.count; slot++)
-        locals.values[slot] = value_after(loop, slot, locals.values[slot]);
-    py_scope_restore(&frame->locals, locals);
+    struct py_snapshot last = py_scope_save(frame->py, &frame->locals);
+    struct py_snapshot after = py_scope_save(frame->py, &frame->locals);
+    for (int slot = 0; slot < last.count; slot++)
+        if (last.values[slot])
+            after.values[slot] = value_after(loop, slot, last.values[slot]);
+    /* Only now that the yield is complete can it be seen what the body read. */
+    for (int slot = 0; slot < last.count; slot++)
+        if (last.values[slot] && !after.values[slot])
+            after.values[slot] = changed_in_type(loop, slot, last.values[slot]);
+    py_scope_restore(&frame->locals, after);
     loop->c->b = loop->outside;
     call->loop_depth--;
 }
@@ -164,7 +173,7 @@ static void leave_loop(struct loop *loop) {
 void tl_exec_while(struct py_frame *frame, const struct py_node *node) {
     struct tl_compiler *c = tl_compiler(frame->py);
     struct loop loop = enter_loop(frame, node, ir_while(&c->b));
-    struct py_value *test = py_eval(frame, node->test);
+    struct py_value *test = tl_eval_in_region(frame, node->test);
     tl_compiler_at(frame, node->test);
     bool is_constant = !tl_as_tensor(test);
     if (is_constant && py_truth(c->py, test))

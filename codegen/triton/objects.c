@@ -173,8 +173,9 @@ static bool is_run_time(const struct py_value *value) {
     return tl_as_tensor(value) || tl_as_box(value);
 }
 
-static bool is_constant(const struct py_value *value) {
-    return !py_is_sequence(value) && !is_run_time(value);
+/* Never so in a kernel, as in Triton: there, a constant is an instance of its plain type. */
+static bool is_wrapped(const struct py_value *value) {
+    return py_foreign_data(value, &constexpr_class);
 }
 
 static bool is_descriptor(const struct py_value *value) {
@@ -203,7 +204,7 @@ static bool is_pointer_type(const struct py_value *value) {
 
 /* clang-format off */
 #define CLASSES(X) /* name, the constructor's parameters and function, the test of an instance */ \
-    X(constexpr, "value", new_constexpr, is_constant)                                       \
+    X(constexpr, "value", new_constexpr, is_wrapped)                                        \
     X(const, NULL, NULL, NULL)                                                              \
     X(tensor, NULL, NULL, is_tensor)                                                        \
     X(tensor_descriptor, NULL, NULL, is_descriptor)                                         \
@@ -244,8 +245,7 @@ static struct py_value *class_call(struct py *py, struct py_value *self,
 
 static bool class_has_instance(struct py *py, struct py_value *self, struct py_value *value) {
     const struct class_row *row = self->foreign.data;
-    if (tl_is_constexpr_class(self) && !tl_find_call(py))
-        return py_foreign_data(value, &constexpr_class);
+    (void)py;
     return row->has_instance && row->has_instance(value);
 }
 

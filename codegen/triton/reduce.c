@@ -25,9 +25,18 @@ static struct inputs read_inputs(struct tl_compiler *c, struct py_value *value) 
     return inputs;
 }
 
+static bool is_for_whole_program(enum ir_opcode opcode) {
+    return opcode == IR_STORE || opcode == IR_BOX_STORE || opcode == IR_ATOMIC ||
+           opcode == IR_BARRIER;
+}
+
 /* Generated functions spell a scalar as a block of one element, which a region may not hold. */
 static void make_scalar(struct ir_op *op, void *data) {
     struct tl_compiler *c = data;
+    if (is_for_whole_program(op->opcode))
+        TL_FAIL(c,
+                "a function that combines or maps elements may run more than once for each, so it "
+                "cannot write memory or wait at a barrier");
     bool only_moves = op->opcode == IR_BROADCAST || op->opcode == IR_RESHAPE;
     for (int i = 0; i < op->result_count; i++) {
         struct ir_type type = op->results[i]->type;

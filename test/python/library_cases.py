@@ -11,6 +11,7 @@ import itertools as it
 import logging
 import operator
 import os
+import struct
 import sys
 import typing
 import warnings
@@ -186,3 +187,12 @@ def test_the_system():
         import no_such_package
 
         raise AssertionError(no_such_package)
+
+
+def test_struct():
+    same(struct.unpack("q", struct.pack("d", 0.1)), (0x3FB999999999999A,))
+    same(struct.unpack("<fh", struct.pack("<fh", 0.1, -2)), (0.10000000149011612, -2))
+    same(struct.unpack(">HH", struct.pack(">ee", -(2.0**-24), 2047.9)), (0x8001, 0x6800))
+    same(struct.unpack("!f", b"\xff\x80\x00\x00"), (float("-inf"),))
+    raises(struct.error, struct.pack, "B", 256)
+    raises(OverflowError, struct.pack, "<f", 1e39)

@@ -373,3 +373,38 @@ def static_assertion(p, n):
 @triton.jit
 def assembly_constraints(p, n):
     tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r", [n], tl.int32, True, 1)
+
+
+@triton.jit
+def type_changes_behind_an_alias(p, n):
+    x, previous = n, n
+    for i in range(n):
+        previous = x
+        x = tl.load(p + i)
+
+
+@triton.jit
+def binding_in_one_side(p, n):
+    tl.store(p, (n := n + 1) if n > 0 else n)
+
+
+@triton.constexpr_function
+def _endless_list():
+    items = []
+    items.append(items)
+    return items
+
+
+@triton.jit
+def cyclic_constant(p, n):
+    x = _endless_list()
+
+
+@triton.jit
+def _counts_calls(p):
+    return tl.atomic_add(p, 1)
+
+
+@triton.jit
+def effect_in_mapped_function(p, n):
+    tl.map_elementwise(_counts_calls, p + tl.arange(0, 4))
