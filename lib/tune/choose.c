@@ -192,17 +192,10 @@ static void hold_contest(struct decision *d) {
         take_untimed(d, FOR_GOOD, verdict.note);
     if (verdict.outcome != SEARCH_MEASURED && verdict.outcome != SEARCH_UNOPPOSED)
         return;
+    d->tuning->tuned_keys += d->purpose != TO_FINISH;
     verdict.result.key = d->key;
     d->choice.origin = verdict.outcome == SEARCH_MEASURED ? KILN_ORIGIN_MEASURED : KILN_ORIGIN_ONLY;
     d->choice.result = store_add(d->tuning, d->roster, &verdict.result);
-}
-
-static bool is_at_limit(struct decision *d) {
-    if (d->purpose == TO_FINISH ||
-        atomic_fetch_add(&d->tuning->tuned_keys, 1) < d->tuning->options.key_limit)
-        return false;
-    d->tuning->tuned_keys--;
-    return true;
 }
 
 /* Remembering. */
@@ -235,13 +228,13 @@ static void remember(void *data) {
 static void leave_to_background(struct decision *d) {
     take_untimed(d, WHILE_TUNING, "it is being tuned in the background");
     kiln_status status = background_tune(d->call);
+    d->tuning->tuned_keys += status == KILN_OK;
     if (status == KILN_OK)
         return;
     if (status != KILN_ERROR_MEMORY && status != KILN_ERROR_LIMIT)
         fail_with(status);
     /* A full queue will drain, so the next call may try again. */
     d->is_forgettable = status == KILN_ERROR_LIMIT;
-    d->tuning->tuned_keys--;
     d->choice.term = FOR_GOOD;
     d->choice.note = arena_string(&d->arena, error_message());
 }
@@ -257,7 +250,7 @@ static void decide_afresh(struct decision *d) {
     } else if (d->obstacle) {
         take_untimed(d, WHILE_CAPTURING, d->obstacle);
         d->is_forgettable = d->purpose != TO_LAUNCH;
-    } else if (is_at_limit(d)) {
+    } else if (d->purpose != TO_FINISH && d->tuning->tuned_keys >= d->tuning->options.key_limit) {
         take_untimed(d, FOR_GOOD, "the kernel has reached its key_limit");
     } else if (d->purpose == TO_LAUNCH && d->tuning->options.flags & KILN_TUNE_IN_BACKGROUND) {
         leave_to_background(d);

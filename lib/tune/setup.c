@@ -459,9 +459,37 @@ struct interning {
     const struct config *config;
 };
 
+static bool has_same_hook(const struct config *a, const struct config *b) {
+    return a->source_hook == b->source_hook && a->info.pre_hook == b->info.pre_hook &&
+           (!a->info.pre_hook || a->info.user == b->info.user);
+}
+
+/* A kernel may be wrong without its hook, so naming a config must not lose it. The draft takes that
+ * of the first listed config that it agrees with, or else the one that they all have. */
+static void borrow_hook(const struct roster *roster, struct draft *draft) {
+    const struct config *lender = roster->configs.items[0];
+    for (int i = 0; i < roster->configs.count; i++) {
+        const struct config *config = roster->configs.items[i];
+        if (config_agrees(config, draft_values(draft))) {
+            lender = config;
+            break;
+        }
+        if (lender && !has_same_hook(lender, config))
+            lender = NULL;
+    }
+    if (!lender)
+        fail(KILN_ERROR_ARGUMENT, "its configs have different pre_hooks, so one that is not among "
+                                  "them needs a pre_hook of its own");
+    draft->source_hook = lender->source_hook;
+    draft->pre_hook = lender->info.pre_hook;
+    draft->user = lender->info.user;
+}
+
 static void intern(struct py *py, void *data) {
     struct interning *job = data;
     struct draft draft = tune_draft(py, job->tuning, job->given);
+    if (!draft.pre_hook)
+        borrow_hook(job->tuning->unpinned, &draft);
     job->config = catalog_add(py, &job->tuning->catalog, &draft);
     memo_put_or_fail(&job->tuning->catalog.index, job->key, 2, (void *)job->config);
 }

@@ -189,6 +189,20 @@ static void a_configs_hook_runs_cold_warm_and_in_a_new_process(void **state) {
     assert_int_equal(host_run_self("again", device, (const char *[]){cache, NULL}), 0);
 }
 
+static void a_config_that_a_launch_names_keeps_the_kernels_hook(void **state) {
+    struct host *host = host_of(state);
+    kiln_kernel *kernel =
+        tuned_kernel(host, "accumulate_many", BY_BLOCKS, NULL, (kiln_tune_options){0});
+    kiln_arg one = host_buffer(host, KILN_F32, 1, &(float){1});
+    kiln_arg z = host_buffer(host, KILN_F32, 1, &(float){100});
+    const kiln_config configs[] = {{.text = "BLOCK=512"}, {.text = "BLOCK=16"}};
+    for (uint32_t i = 0; i < LENGTH(configs); i++) {
+        kiln_launch_options options = {.size = sizeof options, .config = &configs[i]};
+        assert_ok(kiln_launch_with(kernel, NULL, ARGS(one, one, z, kiln_int(1)), &options));
+        assert_all(host, z, 2);
+    }
+}
+
 struct diary {
     char letters[4096];
     size_t length;
@@ -543,6 +557,7 @@ int main(int count, char **words) {
         ON_BOTH(a_write_through_a_loaded_pointer_is_timed_only_on_a_promise),
         ON_BOTH(tuning_and_timing_alone_change_nothing),
         ON_BOTH(a_configs_hook_runs_cold_warm_and_in_a_new_process),
+        ON_CPU(a_config_that_a_launch_names_keeps_the_kernels_hook),
         ON_BOTH(hooks_fire_in_tritons_order),
         ON_BOTH(reset_to_zero_acts_only_on_the_call_that_tunes),
         ON_BOTH(the_tuners_hooks_run_from_the_source),
