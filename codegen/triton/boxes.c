@@ -32,6 +32,10 @@ int tl_box_parts(struct tl_box *box, struct ir_value **parts[TL_MAX_BOX_PARTS]) 
     return count;
 }
 
+static struct tl_type base_type(const struct tl_box *box) {
+    return tl_pointer_to(tl_scalar_type(box->ir.type.elem), box->is_const);
+}
+
 /* Making them. */
 
 /* Reads one integer scalar for each axis, as `elem`. None is narrowed. */
@@ -205,7 +209,18 @@ static struct py_value *descriptor_atomic(struct py *py, struct py_value **args)
         .values = tile_for(c, &box, args[2]),
     };
     atomic.pointers = ir_box_pointers(&c->b, &box.ir, &atomic.mask);
-    tl_emit_atomic(c, &atomic);
+    bool is_extreme = atomic.kind == IR_ATOMIC_MIN || atomic.kind == IR_ATOMIC_MAX;
+    if (is_extreme && ir_width(box.ir.type.elem) == 16 && ir_is_float(box.ir.type.elem)) {
+        struct py_value *operands[] = {
+            tl_wrap(py, (struct tl_tensor){atomic.pointers, base_type(&box).to}),
+            tl_wrap_numbers(py, atomic.values),
+            tl_wrap_numbers(py, atomic.mask),
+            py_getattr(py, c->language, atomic.kind == IR_ATOMIC_MIN ? "minimum" : "maximum"),
+        };
+        tl_call_named(c, "_update_by_retrying", operands, COUNT_OF(operands));
+    } else {
+        tl_emit_atomic(c, &atomic);
+    }
     return NULL;
 }
 
@@ -217,10 +232,6 @@ static struct py_value *scalars(struct py *py, struct ir_value *const *values, i
     for (int i = 0; i < count; i++)
         tuple->items[i] = tl_wrap_numbers(py, tl_cast(tl_compiler(py), values[i], elem));
     return tuple;
-}
-
-static struct tl_type base_type(const struct tl_box *box) {
-    return tl_pointer_to(tl_scalar_type(box->ir.type.elem), box->is_const);
 }
 
 static struct py_value *block_pointer_getattr(struct py *py, struct py_value *self,

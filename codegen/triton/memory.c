@@ -174,7 +174,7 @@ static struct py_value *atomic(struct py *py, struct py_value **args) {
     bool compares = access.kind == IR_ATOMIC_COMPARE;
     access.expected = compares ? stored_value(c, pointer, args[1]) : NULL;
     access.values = stored_value(c, pointer, args[compares ? 2 : 1]);
-    access.mask = mask_for(c, pointer, compares ? NULL : args[2]);
+    access.mask = mask_for(c, pointer, args[compares ? 5 : 2]);
     return tl_wrap(py, (struct tl_tensor){tl_emit_atomic(c, &access), stored_type(pointer).to});
 }
 
@@ -196,6 +196,6 @@ const struct py_native tl_memory_functions[] = {
     UPDATE("atomic_or", OR),
     UPDATE("atomic_xor", XOR),
     UPDATE("atomic_xchg", EXCHANGE),
-    {"atomic_cas", "pointer, cmp, val, sem?, scope?", atomic, KIND(COMPARE)},
+    {"atomic_cas", "pointer, cmp, val, sem?, scope?, *, _mask?", atomic, KIND(COMPARE)},
     {0},
 };

@@ -23,11 +23,14 @@
     X("random", "philox philox_impl randint randint4x rand rand4x randn randn4x "                  \
                 "uint_to_uniform_float pair_uniform_to_normal N_ROUNDS_DEFAULT ")                  \
     X("dot", "dot_scaled _dot_tf32x3 _dot_bf16x3 _dot_bf16x6 ")                                    \
-    X("memory", "atomic_load atomic_store atomic_poll _descriptor_gather _descriptor_scatter ")    \
+    X("memory", "atomic_load atomic_store atomic_poll _update_by_retrying "                        \
+                "_descriptor_gather _descriptor_scatter ")                                         \
     X("aggregate", "_aggregate aggregate_replace ")                                                \
     X("cuda", "builtin extern _from_float8e4b15 _to_float8e4b15 ")
 
-#define CUDA_FILES(X) X("cuda", "globaltimer smid gdc_wait gdc_launch_dependents ")
+#define CUDA_FILES(X)                                                                              \
+    X("cuda", "globaltimer smid gdc_wait gdc_launch_dependents convert_custom_float8_sm70 "        \
+              "convert_custom_float8_sm80 ")
 
 #define HELPER_FILES(X)                                                                            \
     X("inductor/elementwise", "set_driver_to_gpu set_driver_to_cpu constexpr_next_power_of_2 "     \

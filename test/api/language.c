@@ -157,6 +157,21 @@ static void assertions_are_live_only_when_debugging(void **state) {
     assert_refused(square(host, careful, out, 70000), KILN_ERROR_ASSERT, "int32 overflow in '*'");
 }
 
+static void registers_are_read_only_on_the_gpu(void **state) {
+    struct host *host = host_of(state);
+    const kiln_runtime_info *info = kiln_runtime_describe(host->runtime);
+    kiln_arg out = host_buffer(host, KILN_I64, 4, NULL);
+    kiln_kernel *kernel = about_arguments(host, "reads_registers", NULL);
+    if (info->device == KILN_DEVICE_CPU) {
+        assert_refused(kiln_launch(kernel, NULL, &out, 1), KILN_ERROR_UNSUPPORTED, "only a GPU");
+        return;
+    }
+    assert_ok(kiln_launch(kernel, NULL, &out, 1));
+    assert_in_range(host_read_int(host, out, 0), 0, 2 * info->processors);
+    assert_int_equal(host_read_int(host, out, 1), 1);
+    assert_int_equal(host_read_int(host, out, 2), 10);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         ON_BOTH(arithmetic),
@@ -169,6 +184,7 @@ int main(int argc, char **argv) {
         ON_BOTH(what_compiles_for_two_compiles_for_one),
         ON_BOTH(tuples_and_descriptors_arrive_whole),
         ON_BOTH(assertions_are_live_only_when_debugging),
+        ON_BOTH(registers_are_read_only_on_the_gpu),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

@@ -57,3 +57,11 @@ def _to_float8e4b15(x):
     bits = x.to(tl.uint16, bitcast=True)
     magnitude = (tl.minimum(bits & 0x7FFF, 0x3F00) + 0x40) >> 7
     return (((bits >> 8) & 0x80) | magnitude).to(tl.uint8).to(tl.float8e4b15, bitcast=True)
+
+
+@triton.jit
+def convert_custom_float8_sm80(arg, dst_ty, fp_downcast_rounding=None):
+    return arg.to(dst_ty)
+
+
+convert_custom_float8_sm70 = convert_custom_float8_sm80

@@ -5,24 +5,35 @@ import triton.language as tl
 
 
 @triton.jit
-def _as_integers(pointer):
-    width: tl.constexpr = pointer.dtype.element_ty.primitive_bitwidth
-    return pointer.to(tl.pointer_type(tl.core.get_int_dtype(width, False)))
+def _update_by_retrying(pointer, value, mask, update, sem="relaxed", scope=None):
+    """For the atomics that 16-bit types lack: guesses the old value until an exchange succeeds."""
+    dtype = pointer.dtype.element_ty
+    old = tl.zeros(pointer.shape, tl.uint16)
+    pending = tl.broadcast_to(True if mask is None else mask, pointer.shape)
+    while tl.reduce_or(pending, None):
+        guess = old.to(dtype, bitcast=True)
+        seen = tl.atomic_cas(pointer, guess, update(guess, value), sem, scope, _mask=pending)
+        seen = seen.to(tl.uint16, bitcast=True)
+        pending &= seen != old
+        old = tl.where(pending, seen, old)
+
+
+@triton.jit
+def _replace(old, new):
+    return new
 
 
 @triton.jit
 def atomic_load(pointer, mask=None, sem=None, scope=None):
-    words = _as_integers(pointer)
-    if words.dtype.element_ty == tl.uint16 and mask is None:
-        bits = tl.atomic_cas(words, 0, 0, sem or "acquire", scope)
-    else:
-        bits = tl.atomic_or(words, 0, mask, sem or "acquire", scope)
-    return bits.to(pointer.dtype.element_ty, bitcast=True)
+    return tl.atomic_cas(pointer, 0, 0, sem or "acquire", scope, _mask=mask)
 
 
 @triton.jit
 def atomic_store(pointer, val, mask=None, sem=None, scope=None):
-    tl.atomic_xchg(pointer, val, mask, sem or "release", scope)
+    if pointer.dtype.element_ty.primitive_bitwidth == 16:
+        _update_by_retrying(pointer, val, mask, _replace, sem or "release", scope)
+    else:
+        tl.atomic_xchg(pointer, val, mask, sem or "release", scope)
 
 
 @triton.jit

@@ -33,3 +33,11 @@ def copies_a_tile(descriptor, rest):
 def squares(out, n):
     assert n >= 0, "n is negative"
     tl.store(out, n * n)
+
+
+@triton.jit
+def reads_registers(out):
+    start = tl.extra.cuda.globaltimer()
+    tl.store(out, tl.extra.cuda.smid())
+    tl.store(out + 1, tl.extra.cuda.globaltimer() >= start)
+    tl.store(out + 2, tl.atomic_poll(out + 3, 1, timeout_ns=0) + 10)

@@ -131,3 +131,22 @@ def test_exchange_and_poll(t):
     expect(t, tl.atomic_cas(cell, 6, 1), 7)
     expect(t, tl.atomic_cas(cell, 7, 2, sem="acquire", scope="sys"), 7)
     expect(t, cell.atomic_poll(2), True)
+
+
+@triton.jit
+def test_atomics_of_16_bits(t):
+    base = counting(t, tl.bfloat16)
+    tiles = tl.make_tensor_descriptor(base, [6], [1], [8])
+    tiles.atomic_max([0], tl.full([8], 2.5, tl.bfloat16))
+    tiles.atomic_min([0], tl.full([8], 4, tl.bfloat16))
+    tl.debug_barrier()
+    tl.atomic_store(base + 1, -1.0)
+    tl.debug_barrier()
+    expect(t, tl.atomic_load(base + tl.arange(0, 8)), (2.5, -1, 2.5, 3, 4, 4, 6, 7))
+
+
+@triton.jit
+def test_dependent_launch_controls_change_nothing(t):
+    tl.extra.cuda.gdc_wait()
+    expect(t, tl.extra.cuda.num_threads() // tl.extra.cuda.num_warps(), 32)
+    tl.extra.cuda.gdc_launch_dependents()
