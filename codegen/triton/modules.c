@@ -16,7 +16,7 @@
     X("reduce", "sum max min argmax argmin xor_sum reduce_or cumsum cumprod _sum_combine "         \
                 "_prod_combine _xor_combine _or_combine _elementwise_max _elementwise_min ")       \
     X("basic", "cdiv zeros zeros_like sigmoid softmax swizzle2d expect_zero PropagateNan "         \
-               "TRITON_MAX_TENSOR_NUMEL CONSTEXPR_0 _log2 _is_power_of_two _builtin_min "    \
+               "TRITON_MAX_TENSOR_NUMEL CONSTEXPR_0 _log2 _is_power_of_two _builtin_min "          \
                "_builtin_max _DtypeStatics ")                                                      \
     X("shapes", "ravel squeeze unsqueeze interleave cat map_elementwise _axis _resized ")          \
     X("sort", "sort topk bitonic_merge flip _partner _has_bit ")                                   \
@@ -36,7 +36,7 @@
     X("inductor/elementwise", "set_driver_to_gpu set_driver_to_cpu constexpr_next_power_of_2 "     \
                               "if_mask is_floating promote_to_tensor div_floor_integer "           \
                               "remainder_integer minimum maximum exp device_assert_then "          \
-                              "randint64 frexp ")                         \
+                              "randint64 frexp ")                                                  \
     X("inductor/reduce", "prod any min2 max2 minimum_with_index maximum_with_index "               \
                          "min_with_index max_with_index select_one online_softmax_combine "        \
                          "online_softmax_reduce welford_reduce welford_combine welford ")          \

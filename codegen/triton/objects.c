@@ -203,21 +203,21 @@ static bool is_pointer_type(const struct py_value *value) {
 }
 
 /* clang-format off */
-#define CLASSES(X) /* name, the constructor's parameters and function, the test of an instance */ \
-    X(constexpr, "value", new_constexpr, is_wrapped)                                        \
-    X(const, NULL, NULL, NULL)                                                              \
-    X(tensor, NULL, NULL, is_tensor)                                                        \
-    X(tensor_descriptor, NULL, NULL, is_descriptor)                                         \
-    X(tensor_descriptor_base, NULL, NULL, is_descriptor)                                    \
-    X(tuple, "args, type?", new_tuple, py_is_sequence)                                      \
-    X(dtype, "name", new_dtype, is_type)                                                    \
-    X(pointer_type, "element_ty, address_space?, const?", new_pointer_type, is_pointer_type) \
-    X(block_type, "element_ty, shape", new_block_type, is_block_type)                       \
-    X(base_value, NULL, NULL, is_run_time)                                                  \
-    X(base_type, NULL, NULL, is_type)                                                       \
-    X(_ConstexprFunction, NULL, NULL, is_constexpr_function)                                \
-    X(constexpr_type, NULL, NULL, NULL)                                                     \
-    X(tuple_type, NULL, NULL, NULL)                                                         \
+#define CLASSES(X) /* name, the constructor's parameters and function, the test of an instance */  \
+    X(constexpr, "value", new_constexpr, is_wrapped)                                               \
+    X(const, NULL, NULL, NULL)                                                                     \
+    X(tensor, NULL, NULL, is_tensor)                                                               \
+    X(tensor_descriptor, NULL, NULL, is_descriptor)                                                \
+    X(tensor_descriptor_base, NULL, NULL, is_descriptor)                                           \
+    X(tuple, "args, type?", new_tuple, py_is_sequence)                                             \
+    X(dtype, "name", new_dtype, is_type)                                                           \
+    X(pointer_type, "element_ty, address_space?, const?", new_pointer_type, is_pointer_type)       \
+    X(block_type, "element_ty, shape", new_block_type, is_block_type)                              \
+    X(base_value, NULL, NULL, is_run_time)                                                         \
+    X(base_type, NULL, NULL, is_type)                                                              \
+    X(_ConstexprFunction, NULL, NULL, is_constexpr_function)                                       \
+    X(constexpr_type, NULL, NULL, NULL)                                                            \
+    X(tuple_type, NULL, NULL, NULL)                                                                \
     X(tensor_descriptor_type, NULL, NULL, NULL)
 /* clang-format on */
 

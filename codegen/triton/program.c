@@ -118,7 +118,8 @@ static struct py_value *hint(struct py *py, struct py_value **args) {
         TL_FAIL(c, "tl.%s needs a value for each axis of %s, not %d", py_native_name(py),
                 tl_tensor_text(c, *x), promises->count);
     struct ir_value *result = ir_emit_value(&c->b, IR_HINT, x->value->type, 1, &x->value);
-    result->op->attr.hint.kind = (uint8_t) * (const enum ir_hint_kind *)py_native_data(py);
+    const enum ir_hint_kind *kind = py_native_data(py);
+    result->op->attr.hint.kind = (uint8_t)*kind;
     for (int axis = 0; axis < promises->count; axis++) {
         int promise = tl_int_argument(c, promises->items[axis], "a promise");
         if (promise > 0)

@@ -6,22 +6,22 @@
 #include <string.h>
 
 /* clang-format off */
-#define DTYPES(X) /* element, name in triton.language, as str() spells it, mantissa bits, bias */ \
-    X(I1, "int1", "int1", 0, 0)                 \
-    X(I8, "int8", "int8", 0, 0)                 \
-    X(I16, "int16", "int16", 0, 0)              \
-    X(I32, "int32", "int32", 0, 0)              \
-    X(I64, "int64", "int64", 0, 0)              \
-    X(U8, "uint8", "uint8", 0, 0)               \
-    X(U16, "uint16", "uint16", 0, 0)            \
-    X(U32, "uint32", "uint32", 0, 0)            \
-    X(U64, "uint64", "uint64", 0, 0)            \
-    X(F8E4M3, "float8e4nv", "fp8e4nv", 3, 7)    \
-    X(F8E5M2, "float8e5", "fp8e5", 2, 15)       \
-    X(F8E4B15, "float8e4b15", "fp8e4b15", 3, 15) \
-    X(F16, "float16", "fp16", 10, 15)           \
-    X(BF16, "bfloat16", "bf16", 7, 127)         \
-    X(F32, "float32", "fp32", 23, 127)          \
+#define DTYPES(X) /* element, name in triton.language, as str() spells it, mantissa bits, bias */  \
+    X(I1, "int1", "int1", 0, 0)                                                                    \
+    X(I8, "int8", "int8", 0, 0)                                                                    \
+    X(I16, "int16", "int16", 0, 0)                                                                 \
+    X(I32, "int32", "int32", 0, 0)                                                                 \
+    X(I64, "int64", "int64", 0, 0)                                                                 \
+    X(U8, "uint8", "uint8", 0, 0)                                                                  \
+    X(U16, "uint16", "uint16", 0, 0)                                                               \
+    X(U32, "uint32", "uint32", 0, 0)                                                               \
+    X(U64, "uint64", "uint64", 0, 0)                                                               \
+    X(F8E4M3, "float8e4nv", "fp8e4nv", 3, 7)                                                       \
+    X(F8E5M2, "float8e5", "fp8e5", 2, 15)                                                          \
+    X(F8E4B15, "float8e4b15", "fp8e4b15", 3, 15)                                                   \
+    X(F16, "float16", "fp16", 10, 15)                                                              \
+    X(BF16, "bfloat16", "bf16", 7, 127)                                                            \
+    X(F32, "float32", "fp32", 23, 127)                                                             \
     X(F64, "float64", "fp64", 52, 1023)
 /* clang-format on */
 

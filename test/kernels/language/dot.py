@@ -11,7 +11,9 @@ def tile(pointer, shape):
 
 
 @triton.jit
-def product(a, b, c, A: tl.constexpr, B: tl.constexpr, TYPE: tl.constexpr, HOW: tl.constexpr = None):
+def product(
+    a, b, c, A: tl.constexpr, B: tl.constexpr, TYPE: tl.constexpr, HOW: tl.constexpr = None
+):
     """Operands are converted to TYPE. The result is added to `c`."""
     x, y = tl.load(tile(a, A)).to(TYPE), tl.load(tile(b, B)).to(TYPE)
     sums = tile(c, A[:-1] + B[-1:])

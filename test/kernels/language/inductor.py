@@ -65,7 +65,9 @@ def test_sort_with_index(t):
 @triton.jit
 def test_bucketize(t):
     bounds, sorter = scratch(t, tl.int32), scratch(t, tl.int32) + 8
-    tl.store(bounds + tl.arange(0, 16), block(t, (1, 3, 3, 7, 9, 30, 10, 20, 1, 2, 0, 0, 0, 0, 0, 0)))
+    tl.store(
+        bounds + tl.arange(0, 16), block(t, (1, 3, 3, 7, 9, 30, 10, 20, 1, 2, 0, 0, 0, 0, 0, 0))
+    )
     tl.debug_barrier()
     x = block(t, (0, 3, 9, 25))
     search: tl.constexpr = helpers.bucketize_binary_search

@@ -30,7 +30,9 @@ def test_masks(t):
     some = block(t, (0, 1, 1, 0), tl.int1)
     expect(t, tl.load(pointers, some), (0, 1, 2, 0))
     expect(t, tl.load(pointers, some, other=-inf), (-inf, 1, 2, -inf), tl.float16)
-    expect(t, tl.load(pointers[None], block(t, (0, 1), tl.int1)[:, None], 9), (9, 9, 9, 9, 0, 1, 2, 3))
+    expect(
+        t, tl.load(pointers[None], block(t, (0, 1), tl.int1)[:, None], 9), (9, 9, 9, 9, 0, 1, 2, 3)
+    )
 
 
 @triton.jit
