@@ -1,7 +1,8 @@
 /* What a warm, autotuned launch costs beside a raw cuLaunchKernel of the same function.
  *
  * On a real driver the figure is the ratio. On the simulator, whose launches are switched off for
- * the purpose, the difference is Kiln's own part. The two sides take turns, in short batches. */
+ * the purpose, the difference is Kiln's own part. The two sides pass the same parameters and take
+ * turns in short batches, and each figure is a median over those pairs. */
 #include "kiln.h"
 #include "test/sim/control.h"
 
@@ -12,8 +13,8 @@
 #include <time.h>
 
 enum {
-    ROUNDS = 201,
-    BATCH = 400, /* few enough never to fill a real driver's queue */
+    ROUNDS = 1001,
+    BATCH = 100, /* few enough never to fill a real driver's queue */
     MOST_ARGS = 20,
     MOST_THREADS = 8,
     N = 1008
@@ -39,16 +40,19 @@ static const char source[] =
 static const struct scenario {
     const char *label, *kernel;
     int arg_count, config_count, threads;
+    bool is_floor; /* in Kiln's place, only the one driver call that it adds */
 } scenarios[] = {
-    {"4 arguments", "four", 4, 2, 1},
-    {"8 arguments", "eight", 8, 2, 1},
-    {"8 arguments, 2,000 configs", "eight", 8, 2000, 1},
-    {"8 arguments, 8 threads", "eight", 8, 2, 8},
-    {"20 arguments, 3 heuristics", "twenty", 20, 2, 1},
+    {"cuCtxGetCurrent alone", "four", 4, 2, 1, true},
+    {"4 arguments", "four", 4, 2, 1, false},
+    {"8 arguments", "eight", 8, 2, 1, false},
+    {"8 arguments, 2,000 configs", "eight", 8, 2000, 1, false},
+    {"8 arguments, 8 threads", "eight", 8, 2, 8, false},
+    {"20 arguments, 3 heuristics", "twenty", 20, 2, 1, false},
 };
 
 static kiln_runtime *runtime;
 static const struct sim_control *simulator;
+static int (*get_context)(void **context);
 static int (*set_context)(void *context);
 static int (*raw_launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                          unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
@@ -75,6 +79,7 @@ struct work {
     const kiln_binary *binary;
     unsigned grid;
     int batch;
+    bool is_floor;
 };
 
 struct worker {
@@ -88,7 +93,8 @@ static void drain(void) {
         check(kiln_synchronize(runtime, NULL));
 }
 
-static double time_raw(struct work *work) {
+static double time_raw(struct work *work, bool asks_context) {
+    void *context;
     void *params[MOST_ARGS];
     for (uint32_t i = 0; i < work->count; i++)
         params[i] = &work->args[i].as;
@@ -96,13 +102,16 @@ static double time_raw(struct work *work) {
     drain();
     double start = now();
     for (int i = 0; i < work->batch; i++)
-        if (raw_launch(binary->function, work->grid, 1, 1, binary->threads, 1, 1,
+        if ((asks_context && get_context(&context) != 0) ||
+            raw_launch(binary->function, work->grid, 1, 1, binary->threads, 1, 1,
                        binary->shared_bytes, NULL, params, NULL) != 0)
             abort();
     return (now() - start) / work->batch;
 }
 
-static double time_kiln(const struct work *work) {
+static double time_kiln(struct work *work) {
+    if (work->is_floor)
+        return time_raw(work, true);
     drain();
     double start = now();
     for (int i = 0; i < work->batch; i++)
@@ -114,8 +123,11 @@ static void *take_turns(void *data) {
     struct worker *worker = data;
     set_context(kiln_runtime_describe(runtime)->context);
     for (int round = 0; round < ROUNDS; round++) {
-        worker->raw[round] = time_raw(&worker->work);
+        if (round % 2)
+            worker->raw[round] = time_raw(&worker->work, false);
         worker->kiln[round] = time_kiln(&worker->work);
+        if (round % 2 == 0)
+            worker->raw[round] = time_raw(&worker->work, false);
     }
     return NULL;
 }
@@ -154,7 +166,8 @@ static struct work warm_up(kiln_module *module, const struct scenario *scenario,
     struct work work = {
         .kernel = register_kernel(module, scenario),
         .count = (uint32_t)scenario->arg_count,
-        .batch = simulator ? 10 * BATCH : BATCH,
+        .is_floor = scenario->is_floor,
+        .batch = simulator ? 20 * BATCH : BATCH,
     };
     for (int i = 0; i < scenario->arg_count; i++)
         work.args[i] = i < 3 || i % 3 == 2 ? kiln_buffer(memory, KILN_F32, N) : kiln_int(N + i - 3);
@@ -219,6 +232,7 @@ int main(void) {
     }
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     simulator = dlsym(driver, "sim_control");
+    get_context = dlsym(driver, "cuCtxGetCurrent");
     set_context = dlsym(driver, "cuCtxSetCurrent");
     raw_launch = dlsym(driver, "cuLaunchKernel");
 

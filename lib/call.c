@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+const kiln_launch_options call_no_options = {.size = sizeof call_no_options};
+
 kiln_status call_blame(const struct call *call, int slot, kiln_status status) {
     const kiln_kernel *kernel = call->kernel;
     return error_set(status, "%s: argument '%s': %s", kernel->info.name, kernel->names[slot],
@@ -91,10 +93,9 @@ static kiln_status bind_extras(struct call *call, kiln_arg *extras) {
 
 kiln_status call_bind(struct call *call, void *room, kiln_kernel *kernel, kiln_stream stream,
                       const kiln_arg *args, uint32_t count, const kiln_launch_options *options) {
-    static const kiln_launch_options no_options = {.size = sizeof no_options};
     kiln_launch_options *own_options = room;
     const kiln_arg **slots = (const kiln_arg **)(own_options + 1);
-    *call = (struct call){kernel, stream, &no_options, slots, 0};
+    *call = (struct call){kernel, stream, &call_no_options, slots, 0};
     if (count > (uint32_t)kernel->positional_count)
         return refuse_count(kernel, count);
     if (count && !args)

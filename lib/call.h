@@ -18,6 +18,8 @@ struct call {
     uint64_t dtypes; /* a hash of those of the host's arguments, for the tuner's key */
 };
 
+extern __attribute__((visibility("hidden"))) const kiln_launch_options call_no_options;
+
 /* The stack that a call needs, to be had from alloca by the function that the call lives in. */
 static inline size_t call_room(const kiln_kernel *kernel) {
     int extras = kernel->slot_count - kernel->parameter_count;

@@ -133,6 +133,7 @@ static void assign_positions(void *data) {
     }
     kernel->info.parameter_count = (uint32_t)kernel->slot_count;
     kernel->info.slot_count = (uint32_t)kernel->positional_count;
+    shortcuts_plan(kernel);
 }
 
 static void copy_name(void *data) {
@@ -152,6 +153,7 @@ static kiln_status set_up(kiln_kernel *kernel, const char *name,
 }
 
 static void kernel_free(kiln_kernel *kernel) {
+    shortcuts_release(&kernel->shortcuts);
     memo_release(&kernel->variants, variant_release);
     arena_release(&kernel->arena);
     pthread_mutex_destroy(&kernel->lock);

@@ -4,6 +4,7 @@
 
 #include "base/memo.h"
 #include "lib/module.h"
+#include "lib/shortcut.h"
 
 enum {
     KERNEL_MAX_PARAMETERS = 1024 /* the extras included */
@@ -37,6 +38,7 @@ struct source_options {
 
 struct kiln_kernel {
     kiln_runtime *runtime;
+    struct shortcuts shortcuts;
     struct tuning *tuning;
     struct memo variants; /* specialisation and config -> struct variant */
 
@@ -46,8 +48,7 @@ struct kiln_kernel {
     struct rule *rules;         /* for each parameter, side by side */
     struct rule *generic_rules; /* the same, but that no value selects a binary */
     int positional_count;       /* the extras included */
-    uint16_t
-        *positions; /* the slot of each of a launch's arguments, and then all the other slots */
+    uint16_t *positions;        /* each argument's slot, and then all the other slots */
     struct source_options options;
 
     kiln_module *module;

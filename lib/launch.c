@@ -2,7 +2,8 @@
  *
  *     bind (call.c) -> config and grid (tuning.c) -> specialise -> variant -> hooks -> device
  *
- * When all is warm, that reads the kernel and writes only to the stack. */
+ * When all is warm, that reads the kernel and writes only to the stack. kiln_launch, in shortcut.c,
+ * skips to the variant when it can. */
 #include "lib/launch.h"
 
 #include "hooks/subscribers.h"
@@ -41,12 +42,6 @@ OUT_OF_LINE kiln_status launch_check_grid(const kiln_kernel *kernel, const int64
     return KILN_OK;
 }
 
-/* Whether each axis is from 1 to its limit. */
-static inline bool is_within(const int64_t grid[3], const uint32_t limit[3]) {
-    return ((uint64_t)grid[0] - 1 < limit[0]) & ((uint64_t)grid[1] - 1 < limit[1]) &
-           ((uint64_t)grid[2] - 1 < limit[2]);
-}
-
 OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
                                               const struct variant *variant,
                                               const struct device_launch *job) {
@@ -64,8 +59,8 @@ OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
     return completions_launch(&event, job);
 }
 
-static inline kiln_status submit(const struct request *request, const struct variant *variant,
-                                 void **params) {
+__attribute__((always_inline)) static inline kiln_status
+submit(const struct request *request, const struct variant *variant, void **params) {
     const struct call *call = request->call;
     const kiln_launch_options *options = call->options;
     const int64_t *grid = request->grid;
@@ -112,11 +107,11 @@ OUT_OF_LINE static kiln_status submit_with_maps(const struct request *request,
     return submit(request, variant, specialization->params);
 }
 
-static inline kiln_status launch_variant(const struct request *request,
-                                         const struct variant *variant,
-                                         const struct specialization *specialization) {
+__attribute__((always_inline)) static inline kiln_status
+launch_variant(const struct request *request, const struct variant *variant,
+               const struct specialization *specialization) {
     const struct launch_record *record = &variant->program->binary.facts.record;
-    if (!is_within(request->grid, record->grid_limit))
+    if (!launch_grid_is_within(request->grid, record->grid_limit))
         return launch_general(request);
     void **hidden = specialization->params + specialization->param_count;
     if (record->has_asserts) {
@@ -153,7 +148,7 @@ kiln_status launch_call(const struct call *call, const kiln_config *config, cons
     const kiln_kernel *kernel = call->kernel;
     struct specialization specialization;
     SPECIALIZE(&specialization, call, config, which);
-    if (!is_within(grid, kernel->runtime->device->grid_limit))
+    if (!launch_grid_is_within(grid, kernel->runtime->device->grid_limit))
         return launch_check_grid(kernel, grid);
     if (specialization.null_slot >= 0)
         return refuse_null(call, specialization.null_slot);
@@ -166,23 +161,20 @@ kiln_status launch_call(const struct call *call, const kiln_config *config, cons
     return launch_variant(&request, variant, &specialization);
 }
 
-static kiln_status launch(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
-                          uint32_t count, const kiln_launch_options *options) {
-    struct call call;
-    void *room = alloca(call_room(kernel));
-    TRY(call_bind(&call, room, kernel, stream, args, count, options));
-    TRY(mailbox_check(kernel->runtime));
-    return tuning_launch(&call);
-}
-
-kiln_status kiln_launch(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
-                        uint32_t count) {
-    REQUIRE(kernel);
-    return launch(kernel, stream, args, count, NULL);
+__attribute__((hot)) kiln_status launch_known(const struct call *call,
+                                              const struct variant *variant,
+                                              const struct specialization *specialization,
+                                              const int64_t grid[3]) {
+    struct request request = {call, variant->info.config, grid, 0, 0};
+    return launch_variant(&request, variant, specialization);
 }
 
 kiln_status kiln_launch_with(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
                              uint32_t count, const kiln_launch_options *options) {
     REQUIRE(kernel);
-    return launch(kernel, stream, args, count, options);
+    struct call call;
+    void *room = alloca(call_room(kernel));
+    TRY(call_bind(&call, room, kernel, stream, args, count, options));
+    TRY(mailbox_check(kernel->runtime));
+    return tuning_launch(&call);
 }

@@ -14,4 +14,14 @@ kiln_status launch_call(const struct call *call, const kiln_config *config, cons
 /* That check of the grid alone. */
 kiln_status launch_check_grid(const kiln_kernel *kernel, const int64_t grid[3]);
 
+/* The rest of that, for a caller that has the variant, its parameters and a legal grid. */
+kiln_status launch_known(const struct call *call, const struct variant *variant,
+                         const struct specialization *specialization, const int64_t grid[3]);
+
+/* Whether each axis is from 1 to its limit. */
+static inline bool launch_grid_is_within(const int64_t grid[3], const uint32_t limit[3]) {
+    return ((uint64_t)grid[0] - 1 < limit[0]) & ((uint64_t)grid[1] - 1 < limit[1]) &
+           ((uint64_t)grid[2] - 1 < limit[2]);
+}
+
 #endif

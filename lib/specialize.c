@@ -4,15 +4,10 @@
 #include "base/minifloat.h"
 #include "codegen/triton/signature.h"
 #include "lib/arg.h"
+#include "lib/specialize_common.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-/* One value, specialised. A code of 0 is a refusal, with the thread's message set. */
-struct value {
-    unsigned code;
-    uint64_t word;
-};
 
 static const struct value refused;
 
@@ -39,24 +34,6 @@ __attribute__((cold)) static struct value refuse_kind(const kiln_arg *arg, struc
                   arg_is_memory(arg) ? " of " : "",
                   arg_is_memory(arg) ? kiln_dtype_name(arg->dtype) : "");
     return refused;
-}
-
-static inline struct value integer_value(kiln_dtype dtype, uint64_t bits, struct rule rule) {
-    bool aligned = rule.on_alignment & (bits % 16 == 0);
-    return (struct value){FORM_SCALAR + aligned * (FORM_SCALAR_16 - FORM_SCALAR) + dtype, bits};
-}
-
-static inline struct value pointer_value(kiln_dtype dtype, uint64_t address, struct rule rule) {
-    bool aligned = rule.on_alignment & (address % 16 == 0);
-    return (struct value){FORM_POINTER + aligned * (FORM_POINTER_16 - FORM_POINTER) + dtype,
-                          address};
-}
-
-static inline struct value single_value(double real) {
-    float single = (float)real;
-    uint32_t bits;
-    memcpy(&bits, &single, sizeof bits);
-    return (struct value){FORM_SCALAR | KILN_F32, bits};
 }
 
 static struct value float_value(kiln_dtype dtype, double real) {
@@ -187,20 +164,6 @@ unsigned specialize_code(const kiln_arg *arg, struct rule rule) {
 
 /* The pass. */
 
-/* Where the next of each thing goes. */
-struct cursor {
-    uint64_t *key, *word;
-    uint64_t codes; /* those not yet in the key. None is 0, so the word shows how many it has. */
-};
-
-static inline void add_code(struct cursor *at, unsigned code) {
-    if (at->codes >> 56) {
-        *at->key++ = at->codes;
-        at->codes = 0;
-    }
-    at->codes = at->codes << 8 | code;
-}
-
 static void add_descriptor_parts(struct cursor *at, const kiln_arg *arg) {
     *at->word++ = arg->as.u;
     for (int axis = 0; axis < arg->rank; axis++)
@@ -250,46 +213,14 @@ static bool add_any(struct cursor *at, const kiln_arg *arg, struct rule rule, bo
     return true;
 }
 
-/* What add_any would do, for the arguments that nearly every launch is made of. It calls nothing,
- * so that all stays in registers, and stops at the first slot that is not for it. */
-__attribute__((always_inline)) static inline int add_common(struct cursor *cursor,
-                                                            const kiln_arg *const *slots,
-                                                            const struct rule *rules, int slot,
-                                                            int end) {
+/* It calls nothing, so that all stays in registers, and stops at the first uncommon slot. */
+__attribute__((always_inline)) static inline int add_common_run(struct cursor *cursor,
+                                                                const kiln_arg *const *slots,
+                                                                const struct rule *rules, int slot,
+                                                                int end) {
     struct cursor at = *cursor;
-    for (; slot < end; slot++) {
-        const kiln_arg *arg = slots[slot];
-        const struct rule *rule = &rules[slot];
-        uint64_t bits = arg->as.u;
-        struct value value;
-        if (rule->kind == RULE_CONSTEXPR) {
-            if (arg->kind != KILN_ARG_INT && (arg->kind != KILN_ARG_BOOL || bits > 1))
-                break;
-            add_code(&at, FORM_CONSTANT | arg->kind);
-            *at.key++ = bits;
-            continue;
-        }
-        if (arg->kind == KILN_ARG_BUFFER) {
-            if (!bits || (rule->dtype && (rule->kind != RULE_POINTER || rule->dtype != arg->dtype)))
-                break;
-            value = pointer_value(arg->dtype, bits, *rule);
-        } else if (arg->kind == KILN_ARG_INT) {
-            if (arg->dtype || arg->as.i != (int32_t)bits ||
-                (rule->dtype && (rule->kind != RULE_SCALAR || rule->dtype != KILN_I32)))
-                break;
-            if (bits == 1 && rule->on_one) {
-                add_code(&at, FORM_ONE | KILN_I32);
-                continue;
-            }
-            value = integer_value(KILN_I32, bits, *rule);
-        } else if (arg->kind == KILN_ARG_FLOAT && !rule->dtype && !arg->dtype) {
-            value = single_value(arg->as.f);
-        } else {
-            break;
-        }
-        add_code(&at, value.code);
-        *at.word++ = value.word;
-    }
+    while (slot < end && add_common(&at, slots[slot], &rules[slot]))
+        slot++;
     *cursor = at;
     return slot;
 }
@@ -322,7 +253,7 @@ __attribute__((noinline)) static kiln_status add_rest(struct specialization *res
             return call_blame(call, slot, KILN_ERROR_ARGUMENT);
         if (is_null)
             result->null_slot = slot;
-        slot = add_common(at, call->slots, rules, slot + 1, end);
+        slot = add_common_run(at, call->slots, rules, slot + 1, end);
     }
     return KILN_OK;
 }
@@ -339,7 +270,7 @@ kiln_status specialize(struct specialization *result, void *room, const struct c
 
     struct cursor at = {key, words, 0};
     int end = call->kernel->parameter_count;
-    int slot = add_common(&at, call->slots, rules, 0, end);
+    int slot = add_common_run(&at, call->slots, rules, 0, end);
     if (slot < end) {
         struct cursor escaped = at;
         TRY(add_rest(result, &escaped, call, rules, slot));

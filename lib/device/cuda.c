@@ -149,7 +149,8 @@ static inline kiln_status launch_here(const struct device_launch *job) {
                   NULL);
 }
 
-static kiln_status launch(struct device *device, const struct device_launch *job) {
+__attribute__((hot)) static kiln_status launch(struct device *device,
+                                               const struct device_launch *job) {
     bool pushed;
     TRY(driver_push(device->context, &pushed));
     kiln_status status = launch_here(job);

@@ -95,6 +95,10 @@ struct device {
     kiln_device_kind kind;
     int ordinal;
     void *context;
+    /* Set by the time that a binary with asserts has been loaded, and NULL until then. */
+    struct assert_mailbox *_Atomic mailbox;
+    uint64_t mailbox_address; /* the same memory, as kernels see it */
+
     char name[256];
     /* The same for two devices only if binaries and tuning results carry over between them. For
      * the CPU, it covers the instruction set. */
@@ -105,10 +109,6 @@ struct device {
     int threads_per_processor, registers_per_processor;
     uint32_t grid_limit[3];
     uint64_t memory_bytes, l2_bytes, shared_bytes, bytes_per_second;
-
-    /* Set by the time that a binary with asserts has been loaded, and NULL until then. */
-    struct assert_mailbox *_Atomic mailbox;
-    uint64_t mailbox_address; /* the same memory, as kernels see it */
 };
 
 kiln_status cpu_device_open(struct device **device);

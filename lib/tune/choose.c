@@ -37,6 +37,7 @@ void tune_locked(struct tuning *tuning, void (*body)(void *data), void *data) {
 
 void tune_forget(struct tuning *tuning) {
     memo_forget(&tuning->choices);
+    shortcuts_forget(&tuning->kernel->shortcuts);
 }
 
 static bool is_capturing(const struct call *call) {

@@ -136,6 +136,21 @@ static void a_warm_launch_takes_nothing(void **state) {
     assert_true(host_read_float(host, args[0], 95) == 7);
 }
 
+static void new_lengths_and_addresses_take_nothing(void **state) {
+    SKIP_UNLESS(CAN_WATCH, "a sanitizer owns the allocator");
+    struct host *host = host_of(state);
+    kiln_kernel *add =
+        host_kernel(host_load(host, "arguments.py"), "add", "cdiv(n, BLOCK)", "BLOCK=32");
+    kiln_arg x = host_buffer(host, KILN_F32, 512, NULL);
+    assert_ok(kiln_launch(add, NULL, ARGS(x, x, x, kiln_int(3))));
+    allocations = locks = comparisons = 0;
+    for (int n = 5; n < 100; n += 2) {
+        kiln_arg y = kiln_buffer((float *)x.as.data + 4 * n, KILN_F32, n);
+        assert_ok(kiln_launch(add, NULL, ARGS(x, x, y, kiln_int(n))));
+    }
+    assert_int_equal(allocations + locks + comparisons, 0);
+}
+
 /* Sweeps. */
 
 static kiln_status run_guarded(kiln_runtime *runtime, void *out, int64_t *result) {
@@ -228,6 +243,7 @@ int main(void) {
     dl_iterate_phdr(find_kiln, NULL);
     const struct CMUnitTest tests[] = {
         ON_GPU(a_warm_launch_takes_nothing),
+        ON_GPU(new_lengths_and_addresses_take_nothing),
         ON_BOTH(any_allocation_may_fail),
         ON_GPU(any_driver_call_may_fail),
     };
