@@ -18,7 +18,8 @@ benchmarks: $(BENCHMARKS)
 # The demo has a cache of its own, so that it starts cold after `make clean`.
 demo:
 	@tools/setup.sh install build
-	@$(MAKE) $(JOBS_FLAG) nvidia all $(BUILD)/examples/demo
+	@$(MAKE) nvidia || echo "Going on without NVIDIA's components, which the CPU does not need."
+	@$(MAKE) $(JOBS_FLAG) all $(BUILD)/examples/demo
 	KILN_CACHE_DIR=$${KILN_CACHE_DIR:-$(abspath $(BUILD))/demo-cache} $(BUILD)/examples/demo
 
 # The second search path serves once the command is installed in bin/.

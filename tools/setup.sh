@@ -84,10 +84,11 @@ install() {
     missing=$(missing_packages "$@")
     [ -n "$missing" ] || return 0
     has_program apt-get >/dev/null || check "$@"
-    echo "Installing with apt-get, as root: $missing"
+    echo "Some packages are missing. Running apt-get update, as root."
     as_root apt-get update -qq
     # Fresh package lists may offer a newer LLVM.
     read -ra missing <<<"$(missing_packages "$@")"
+    echo "Installing with apt-get, as root: ${missing[*]}"
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}"
     check "$@"
