@@ -41,12 +41,13 @@ static bool floats_are_standard(void) {
 static void run_range(const struct device_launch *launch, uint64_t first, uint64_t count,
                       void *workspace) {
     cpu_entry *entry = (cpu_entry *)launch->code->function;
-    const uint32_t *grid = launch->grid;
+    void *const *params = launch->params;
+    const uint32_t grid[3] = {launch->grid[0], launch->grid[1], launch->grid[2]};
     uint64_t row = first / grid[0];
     uint32_t program[3] = {(uint32_t)(first % grid[0]), (uint32_t)(row % grid[1]),
                            (uint32_t)(row / grid[1])};
     while (count--) {
-        entry(launch->params, program, grid, workspace);
+        entry(params, program, grid, workspace);
         for (int axis = 0; axis < 3 && ++program[axis] == grid[axis]; axis++)
             program[axis] = 0;
     }

@@ -6,8 +6,8 @@
 
 struct cpu_job {
     const struct device_launch *launch;
-    uint64_t count;        /* of programs */
-    _Atomic uint64_t next; /* the first that no thread has claimed */
+    uint64_t count;                     /* of programs */
+    _Alignas(64) _Atomic uint64_t next; /* the first that no thread has claimed */
 };
 
 /* Where a thread keeps its running program's tiles. */

@@ -5,15 +5,13 @@
 #include "base/thread.h"
 #include "lib/device/cpu_job.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 enum {
-    /* About what it takes to wake a thread: less work is not shared, and a wait that may be as
-     * short is spent awake. */
-    WAKING_NANOSECONDS = 50 * 1000,
-    /* A thread claims its share of what is left, over this, so that all finish close together. */
-    CLAIMS_PER_SHARE = 4
+    /* Less work than this does not repay the call that wakes a worker. */
+    BRIEF_NANOSECONDS = 8 * 1000,
+    /* About what it takes a sleeping thread to wake: a wait begins with this long spent awake. */
+    WAKING_NANOSECONDS = 50 * 1000
 };
 
 /* A job that workers may join. */
@@ -44,10 +42,19 @@ struct team {
     struct worker workers[];
 };
 
+/* A thread first claims most of its fair share, which is likely to be what it had last time and
+ * still holds in its cache; then small parts, so that all finish close together. */
 static void run_shares(struct cpu_job *job, int threads, const struct workspace *workspace) {
-    uint64_t parts = (uint64_t)threads * CLAIMS_PER_SHARE;
-    while (cpu_run_programs(job, cpu_unclaimed(job) / parts + 1, workspace))
-        continue;
+    uint64_t share = job->count / (uint64_t)threads;
+    uint64_t count = MIN(share, cpu_unclaimed(job)) * 3 / 4;
+    while (cpu_run_programs(job, MAX(count, 1), workspace))
+        count = share / 8;
+}
+
+static void relax(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
 }
 
 /* With the lock held, waits until `word` is no longer `seen`; at first without sleeping. */
@@ -55,7 +62,7 @@ static void await_change(struct team *team, atomic_int *word, int seen, pthread_
     pthread_mutex_unlock(&team->lock);
     uint64_t deadline = clock_nanoseconds() + WAKING_NANOSECONDS;
     while (*word == seen && clock_nanoseconds() < deadline)
-        sched_yield();
+        relax();
     pthread_mutex_lock(&team->lock);
     while (*word == seen)
         pthread_cond_wait(signal, &team->lock);
@@ -100,7 +107,7 @@ static struct team *this_process_team(struct cpu_pool *pool) {
     team->process = getpid();
     team->inherited = known;
     team->threads = pool->threads;
-    pthread_mutex_init(&team->lock, NULL);
+    team->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pthread_cond_init(&team->posted, NULL);
     pthread_cond_init(&team->helped, NULL);
     if (atomic_compare_exchange_strong(&pool->team, &known, team))
@@ -160,7 +167,7 @@ static void run_while_brief(struct cpu_job *job, const struct workspace *workspa
         if (!left)
             return;
         double each = (double)(clock_nanoseconds() - start) / (double)(job->count - left);
-        if (each * (double)left > WAKING_NANOSECONDS)
+        if (each * (double)left > BRIEF_NANOSECONDS)
             return;
     }
 }
@@ -175,7 +182,7 @@ static void run(struct cpu_pool *pool, struct cpu_job *job, const struct workspa
         run_while_brief(job, workspace);
     if (cpu_unclaimed(job)) {
         uint64_t sharers = MIN(job->count, (uint64_t)pool->threads);
-        bool is_brief = run_together(pool, job, workspace) * sharers < WAKING_NANOSECONDS;
+        bool is_brief = run_together(pool, job, workspace) * sharers < BRIEF_NANOSECONDS;
         atomic_store_explicit(was_brief, is_brief, memory_order_relaxed);
     }
 }
