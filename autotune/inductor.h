@@ -85,14 +85,15 @@ static inline bool inductor_is_tiled(const struct inductor *inductor) {
 /* For a tiled kernel: whether a config with these settings is legal. */
 bool inductor_allows(const struct inductor *inductor, struct known settings);
 
-/* The grid of a row, as text; NULL if the decorator does not say. `inductor` is a struct inductor.
+/* The grid of a row, as text; NULL if the decorator does not say. `data` is a struct inductor.
  */
-const char *inductor_grid(struct py *py, const void *inductor, struct known values);
+const char *inductor_grid(struct py *py, const void *data, struct known values);
 
-/* tiling.c: the arithmetic, which needs no Python. Each adds what is legal and new to the list. */
+/* tiling.c: the arithmetic, which needs no Python. Each adds to the list what is legal for kernel
+ * `k`, and new. */
 
-void tilings_of_inductor(const struct inductor *inductor, struct tilings *list);
-void tilings_of_kiln(const struct inductor *inductor, struct tilings *list);
-void tilings_around(const struct inductor *inductor, struct tiling centre, struct tilings *list);
+void tilings_of_inductor(const struct inductor *k, struct tilings *list);
+void tilings_of_kiln(const struct inductor *k, struct tilings *list);
+void tilings_around(const struct inductor *k, struct tiling centre, struct tilings *list);
 
 #endif

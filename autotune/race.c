@@ -10,8 +10,11 @@
 enum {
     MILLISECOND = 1000 * 1000,
     ENOUGH_SAMPLES = 31,
-    FEWEST_SAMPLES = 3,                 /* unless the kernel is very slow */
-    OVERTIME = 8,                       /* how many times its budget a race may take to get those */
+    FEWEST_SAMPLES = 3, /* unless the kernel is very slow */
+    OVERTIME = 8,       /* how many times its budget a race may take to get those */
+    /* A few that stay close get longer: a card under load slows down, and not alike for all. */
+    FINALISTS = 4,
+    FINAL_TIME = 3,                     /* times the budget */
     LONG_RUN = 20 * MILLISECOND,        /* such a run needs no warm-up */
     EXHAUSTIVE_TIME = 100 * MILLISECOND /* for each config */
 };
@@ -56,7 +59,10 @@ static kiln_status collect(struct race *race) {
 
 static kiln_status run_round(struct race *race, int laps) {
     for (int i = 0; i < laps * race->running; i++) {
-        struct trial *trial = race->field[i % race->running];
+        /* Laps alternate in direction, so that none always follows the same rival's heat. */
+        int place = i % race->running;
+        struct trial *trial =
+            race->field[i / race->running % 2 ? race->running - 1 - place : place];
         if (trial->status != KILN_OK)
             continue;
         race->search->timer = race->queued_count;
@@ -132,22 +138,26 @@ static void drop_losers(struct race *race, bool only_failures) {
     }
 }
 
+static uint64_t budget_of(const struct race *race) {
+    if (race->search->flags & KILN_TUNE_EXHAUSTIVE)
+        return (uint64_t)race->running * EXHAUSTIVE_TIME;
+    return race->search->measure_time * (race->running <= FINALISTS ? FINAL_TIME : 1);
+}
+
 /* The laps of the next round, or 0 to stop. `run_time` is what one run costs the host's clock. */
 static int plan_round(const struct race *race, uint64_t spent, uint64_t run_time) {
     bool is_exhaustive = race->search->flags & KILN_TUNE_EXHAUSTIVE;
     int samples = fewest_samples(race);
     if (!race->running || (race->running == 1 && samples && !is_exhaustive))
         return 0;
-    uint64_t budget =
-        is_exhaustive ? (uint64_t)race->running * EXHAUSTIVE_TIME : race->search->measure_time;
-    int64_t affordable =
-        spent < budget ? (int64_t)((budget - spent) / (run_time * (uint64_t)race->running + 1)) : 0;
     if (!samples)
         return 1;
-    if (samples < FEWEST_SAMPLES && spent < OVERTIME * budget)
+    if (samples < FEWEST_SAMPLES && spent < OVERTIME * race->search->measure_time)
         return FEWEST_SAMPLES - samples;
+    uint64_t left = spent < budget_of(race) ? budget_of(race) - spent : 0;
+    uint64_t affordable = left / (run_time * (uint64_t)race->running + 1);
     int room = (is_exhaustive ? TRIAL_MAX_SAMPLES : ENOUGH_SAMPLES) - most_samples(race);
-    return (int)MIN(affordable, MAX(MIN(samples + 1, room), 0));
+    return (int)MIN(affordable, (uint64_t)MAX(MIN(samples + 1, room), 0));
 }
 
 kiln_status search_race(struct search *search, struct trial **field, int count) {

@@ -15,8 +15,8 @@ enum {
     WARP = 32,
     MAX_WARPS = 32,
     VECTOR_BYTES = 16,
-    MAX_PER_THREAD = 64, /* elements: more is slow to compile, and spills */
-    MAX_FIELD = 16       /* about as many as a machine compiles at once */
+    MAX_PER_THREAD = 128, /* elements: more is slow to compile, and spills */
+    MAX_FIELD = 16        /* about as many as a machine compiles at once */
 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most) {
@@ -248,27 +248,28 @@ static void offer(const struct inductor *k, struct tilings *list, struct tiling 
 
 static void wide_lines(const struct inductor *k, struct tilings *list, int vector) {
     for (int per_thread = vector; per_thread <= 4 * vector; per_thread *= 2) {
-        for (int warps = 4; warps <= 8; warps *= 2)
+        for (int warps = 2; warps <= 4; warps *= 2)
             offer(k, list, (struct tiling){{(int64_t)WARP * warps * per_thread}, 0}, per_thread);
     }
 }
 
 static void wide_tiles(const struct inductor *k, struct tilings *list, int vector) {
-    static const int64_t shapes[][2] = {{64, 64}, {128, 32}, {32, 128},
-                                        {64, 32}, {32, 64},  {1024, 2}};
+    static const int64_t shapes[][2] = {{64, 16},  {32, 16},  {16, 64}, {64, 64},
+                                        {128, 32}, {32, 128}, {1024, 2}};
     for (int i = 0; i < COUNT_OF(shapes); i++)
         offer(k, list, (struct tiling){{shapes[i][X], shapes[i][Y], 1}, 0}, 2 * vector);
-    offer(k, list, deal(k, 4096), 4 * vector);
+    offer(k, list, deal(k, 512), 2);
     offer(k, list, deal(k, 2048), vector);
+    offer(k, list, deal(k, 16384), 8 * vector);
 }
 
 static void wide_rows(const struct inductor *k, struct tilings *list, int vector) {
     int64_t r = MIN(row_size(k), 32768);
     for (int per_thread = 4 * vector; per_thread >= vector; per_thread /= 2) {
-        /* Whole rows, enough of them for four warps; then a loop over parts of a row. */
-        int64_t elements = (int64_t)4 * WARP * per_thread;
+        /* Whole rows, enough of them for two warps; then a loop over parts of a row. */
+        int64_t elements = (int64_t)2 * WARP * per_thread;
         offer(k, list, rows_by_columns(k, MAX(elements / r, 1), r), per_thread);
-        for (int64_t part = elements; part <= 4 * elements; part *= 4)
+        for (int64_t part = elements; part <= 2 * elements; part *= 2)
             offer(k, list, rows_by_columns(k, MAX(part / r, 1), MIN(part, r)), per_thread);
     }
     /* A row for each warp needs no barrier. */
@@ -276,10 +277,11 @@ static void wide_rows(const struct inductor *k, struct tilings *list, int vector
           (int)clamp(r / WARP, vector, 4 * vector));
 }
 
+/* Across rows, a thread's sums stay in its own registers, so a short block of rows is enough. */
 static void wide_columns(const struct inductor *k, struct tilings *list, int vector) {
-    for (int64_t x = 2 * vector; x <= 32 * vector; x *= 4) {
-        offer(k, list, rows_by_columns(k, x, 512 * vector / x), 2 * vector);
-        offer(k, list, rows_by_columns(k, x, 2048 * vector / x), 4 * vector);
+    for (int64_t x = 2 * vector; x <= 32 * vector; x *= 2) {
+        offer(k, list, rows_by_columns(k, x, 128 * vector / x), vector);
+        offer(k, list, rows_by_columns(k, x, 256 * vector / x), 4 * vector);
     }
 }
 

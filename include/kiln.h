@@ -558,8 +558,9 @@ struct kiln_tune_options {
 
     uint32_t top_k;      /* how many of the lowest estimates are timed; by default, all */
     uint32_t key_limit;  /* after this many keys (by default 256), take the nearest one's winner */
-    uint32_t measure_ms; /* the time to spend on measuring one set of configs; by default 40 */
-    uint32_t descent_ms; /* no step of descent starts after this long; by default 400 */
+    uint32_t measure_ms; /* for timing a set of configs, and thrice that for a close final; by
+                            default 40 */
+    uint32_t descent_ms; /* no step of descent starts after this long; by default 600 */
     uint64_t copy_limit; /* the most bytes to copy in order to undo trials; by default 4 GiB */
     double tolerance;    /* for KILN_TUNE_COMPARE, relative; by default, what suits each type */
 };
@@ -854,7 +855,8 @@ typedef struct kiln_plan_options {
 
 /* The file's GPU 0 is the runtime's device, even if that is the CPU. Nothing is compiled yet. */
 KILN_API kiln_status kiln_plan_load(kiln_runtime *runtime, const char *path, kiln_plan **plan);
-/* With neither a path nor a source, or with NULL `options`, the plan starts empty and unfinished. */
+/* With neither a path nor a source, or with NULL `options`, the plan starts empty and unfinished.
+ */
 KILN_API kiln_status kiln_plan_create(kiln_runtime *runtime, const kiln_plan_options *options,
                                       kiln_plan **plan);
 KILN_API void kiln_plan_destroy(kiln_plan *plan);

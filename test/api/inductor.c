@@ -101,7 +101,7 @@ static void each_grid_type_gives_its_grid(void **state) {
 
 static void a_large_kernel_tries_more_within_the_limits(void **state) {
     kiln_module *module = host_load(host_of(state), "inductor.py");
-    assert_non_null(strstr(list_configs(kernel_of(module, "large_line")), "1024;4 512;8 512;4"));
+    assert_non_null(strstr(list_configs(kernel_of(module, "large_line")), "1024;4 512;8 256;2"));
     assert_string_equal(list_configs(kernel_of(module, "steady")), "2,2048;16");
     const kiln_config *config;
     kiln_kernel *tall = kernel_of(module, "tall");

@@ -26,7 +26,9 @@ def plane(ynumel, xnumel, YBLOCK: tl.constexpr, XBLOCK: tl.constexpr):
 
 
 @triton.jit
-def volume(znumel, ynumel, xnumel, ZBLOCK: tl.constexpr, YBLOCK: tl.constexpr, XBLOCK: tl.constexpr):
+def volume(
+    znumel, ynumel, xnumel, ZBLOCK: tl.constexpr, YBLOCK: tl.constexpr, XBLOCK: tl.constexpr
+):
     pass
 
 
@@ -129,14 +131,20 @@ FIXED = {"fixed_grid": ["_grid_0", 2, "1"], "extra_launcher_args": ["_grid_0"]}
 
 large_line = decorate("pointwise", line, {"x": 2**20}, "Grid1D")
 hinted_line = decorate(
-    "pointwise", line, {"x": 4096}, "Grid1D", {"autotune_hints": {AutotuneHint.ONE_ELEMENT_PER_THREAD}}
+    "pointwise",
+    line,
+    {"x": 4096},
+    "Grid1D",
+    {"autotune_hints": {AutotuneHint.ONE_ELEMENT_PER_THREAD}},
 )
 single = decorate("pointwise", unmasked, {"x": 1}, "Grid1D", DESCEND)
 multiple = decorate("pointwise", unmasked, {"x": 8192}, "Grid1D", DESCEND)
 square = decorate("pointwise", plane, {"y": 512, "x": 64}, "Grid2D", tile_hint=TileHint.SQUARE)
 tall = decorate("pointwise", plane, {"y": 2**22, "x": 1}, "Grid2DWithYZOverflow")
 plane_of_old = decorate("pointwise", plane, [512, 4], tile_hint=TileHint.SQUARE)
-cube = decorate("pointwise", volume, {"z": 64, "y": 64, "x": 64}, "Grid3D", {"autotune_pointwise": False})
+cube = decorate(
+    "pointwise", volume, {"z": 64, "y": 64, "x": 64}, "Grid3D", {"autotune_pointwise": False}
+)
 inner = reducing("reduction", looped, 1024, 2048, INNER)
 outer = reducing("reduction", looped, 1024, 2048, OUTER)
 steady = reducing("reduction", looped, 1024, 2048, DEFAULT, deterministic=True)
@@ -157,6 +165,11 @@ fixed = decorate(
     "fixed_config", looped, None, "Grid1D", config={"XBLOCK": 8192, "R0_BLOCK": 2, "num_warps": 16}
 )
 unequal = decorate(
-    "user_autotune", users, None, "PrecomputedGrid", PRECOMPUTED, configs=[{"A": 64, "B": 8}, {"A": 64}]
+    "user_autotune",
+    users,
+    None,
+    "PrecomputedGrid",
+    PRECOMPUTED,
+    configs=[{"A": 64, "B": 8}, {"A": 64}],
 )
 sums = reducing("reduction", row_sums, 8, 256, INNER, **DESCEND)

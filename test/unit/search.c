@@ -259,6 +259,17 @@ static void clear_losers_are_dropped_early(void **state) {
         assert_int_equal(fake.configs[i].reports, 1);
 }
 
+static void close_finalists_get_longer(void **state) {
+    (void)state;
+    struct fake fake;
+    start(&fake, 8);
+    for (int i = 0; i < fake.count; i++)
+        fake.configs[i].time = (i < 3 ? 700 : 900) * MICROSECOND;
+    assert_int_equal(finish(&fake, KILN_OK), 0);
+    assert_int_equal(fake.configs[2].runs, 32);
+    assert_in_range(fake.clock, 40 * MILLISECOND, 120 * MILLISECOND);
+}
+
 static void a_very_slow_kernel_runs_once_for_each_config(void **state) {
     (void)state;
     struct fake fake;
@@ -397,6 +408,7 @@ int main(void) {
         cmocka_unit_test(the_winner_is_within_two_percent_of_the_best),
         cmocka_unit_test(a_small_kernel_is_measured_in_few_rounds),
         cmocka_unit_test(clear_losers_are_dropped_early),
+        cmocka_unit_test(close_finalists_get_longer),
         cmocka_unit_test(a_very_slow_kernel_runs_once_for_each_config),
         cmocka_unit_test(an_exhaustive_search_drops_none),
         cmocka_unit_test(descent_follows_the_slope_within_its_budget),
