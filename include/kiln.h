@@ -975,6 +975,36 @@ KILN_API kiln_status kiln_instance_run(kiln_instance *instance, kiln_stream stre
                                        const kiln_arg *inputs, uint32_t input_count,
                                        const kiln_arg *outputs, uint32_t output_count);
 
+/* ---- Tensors from elsewhere ---- */
+
+/* Describes a DLTensor, of any version of DLPack, as a tensor for a launch or a plan. Nothing is
+ * copied: the result points to the same memory, shape and strides, and lasts as long as they do. */
+KILN_API kiln_status kiln_from_dlpack(const void *dl_tensor, kiln_arg *tensor);
+/* Makes a DLManagedTensor of a buffer or a tensor, with a copy of its shape and strides. Its
+ * deleter calls `release(user)`, unless that is NULL; a failure here does not. */
+KILN_API kiln_status kiln_to_dlpack(const kiln_runtime *runtime, const kiln_arg *tensor,
+                                    void (*release)(void *user), void *user, void **managed_tensor);
+
+typedef struct kiln_weights kiln_weights; /* the tensors of one safetensors file */
+
+typedef struct kiln_weights_info {
+    uint32_t size;
+    uint32_t tensor_count;
+    const kiln_named *tensors; /* in the file's order; each is aligned to 256 bytes */
+    uint64_t bytes;            /* of the device's memory that they take */
+} kiln_weights_info;
+
+/* Checks the file, and copies its tensors to the runtime's device; with KILN_DEVICE_NONE, their
+ * addresses are NULL. They are the host's to destroy, before the runtime. */
+KILN_API kiln_status kiln_weights_load(kiln_runtime *runtime, const char *path,
+                                       kiln_weights **weights);
+KILN_API void kiln_weights_destroy(kiln_weights *weights);
+KILN_API const kiln_weights_info *kiln_weights_describe(const kiln_weights *weights);
+KILN_API kiln_status kiln_weights_find(const kiln_weights *weights, const char *name,
+                                       kiln_arg *tensor);
+/* An entry of the file's "__metadata__", or NULL. */
+KILN_API const char *kiln_weights_metadata(const kiln_weights *weights, const char *key);
+
 /* ---- The disk cache and the installation ---- */
 
 typedef struct kiln_cache_entry {
@@ -1065,6 +1095,14 @@ KILN_API kiln_status kiln_survey(kiln_component_visitor visit, void *user);
     X(kiln_status, unsubscribe, (kiln_subscription *)) \
     X(kiln_status, runtime_flush, (kiln_runtime *)) \
     X(kiln_status, event_metadata, (const kiln_event *, kiln_named_visitor, void *)) \
+    X(kiln_status, from_dlpack, (const void *, kiln_arg *)) \
+    X(kiln_status, to_dlpack, \
+      (const kiln_runtime *, const kiln_arg *, void (*)(void *), void *, void **)) \
+    X(kiln_status, weights_load, (kiln_runtime *, const char *, kiln_weights **)) \
+    X(void, weights_destroy, (kiln_weights *)) \
+    X(const kiln_weights_info *, weights_describe, (const kiln_weights *)) \
+    X(kiln_status, weights_find, (const kiln_weights *, const char *, kiln_arg *)) \
+    X(const char *, weights_metadata, (const kiln_weights *, const char *)) \
     X(kiln_status, cache_visit, (kiln_runtime *, kiln_cache_visitor, void *)) \
     X(kiln_status, cache_prune, (kiln_runtime *, uint64_t)) \
     X(kiln_status, survey, (kiln_component_visitor, void *)) \

@@ -24,6 +24,7 @@ build   libzstd-dev     has_library libzstd.so
 build   libxxhash-dev   has_library libxxhash.so
 build   libjansson-dev  has_library libjansson.a
 test    libcmocka-dev   has_library libcmocka.so
+test    libdlpack-dev   test -f /usr/include/dlpack/dlpack.h
 install pkg-config      has_program pkg-config
 install cmake           has_program cmake
 dist    xz-utils        has_program xz
