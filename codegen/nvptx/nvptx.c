@@ -90,6 +90,29 @@ static void free_text(void *text) {
     text_free(text);
 }
 
+/* LLVM 19 simplifies these conversions toward zero into its own, which round to nearest. */
+static void protect_conversions(struct llvm *llvm) {
+    static const struct {
+        const char *intrinsic, *ptx, *constraints;
+    } conversions[] = {
+        {"llvm.nvvm.i2f.rz", "cvt.rz.f32.s32 $0, $1;", "=f,r"},
+        {"llvm.nvvm.ui2f.rz", "cvt.rz.f32.u32 $0, $1;", "=f,r"},
+        {"llvm.nvvm.ll2f.rz", "cvt.rz.f32.s64 $0, $1;", "=f,l"},
+        {"llvm.nvvm.ull2f.rz", "cvt.rz.f32.u64 $0, $1;", "=f,l"},
+        {"llvm.nvvm.ll2d.rz", "cvt.rz.f64.s64 $0, $1;", "=d,l"},
+        {"llvm.nvvm.ull2d.rz", "cvt.rz.f64.u64 $0, $1;", "=d,l"},
+    };
+    for (int i = 0; i < COUNT_OF(conversions); i++) {
+        const char *ptx = conversions[i].ptx, *constraints = conversions[i].constraints;
+        LLVMValueRef function = LLVMGetNamedFunction(llvm->module, conversions[i].intrinsic);
+        if (function)
+            LLVMReplaceAllUsesWith(function,
+                                   LLVMGetInlineAsm(LLVMGlobalGetValueType(function), ptx,
+                                                    strlen(ptx), constraints, strlen(constraints),
+                                                    false, false, LLVMInlineAsmDialectATT, false));
+    }
+}
+
 static void link_libdevice(struct llvm *llvm, const struct gpu *gpu) {
     const struct backend_options *options = &gpu->job->options;
     if (!options->libdevice_path)
@@ -106,6 +129,8 @@ static void link_libdevice(struct llvm *llvm, const struct gpu *gpu) {
     LLVMAddModuleFlag(llvm->module, LLVMModuleFlagBehaviorOverride, flag, strlen(flag),
                       LLVMValueAsMetadata(llvm_i32(llvm, options->flush_to_zero)));
     llvm_link_library(llvm, bitcode->bytes, bitcode->length);
+    if (LLVM_VERSION_MAJOR < 20)
+        protect_conversions(llvm);
     llvm_run_passes(llvm, LLVM_VERSION_MAJOR >= 21 ? "nvvm-reflect" : "function(nvvm-reflect)");
     llvm_run_passes(llvm, "function(simplifycfg),always-inline,globaldce");
 }

@@ -294,14 +294,8 @@ static void lower_block(struct lowering *l, const struct ir_block *block) {
         lower_op(l, op);
 }
 
-/* LLVM 21 moved a kernel's launch bounds from metadata to attributes. */
-static void annotate(struct lowering *l, const char *attribute, const char *annotation, int value) {
+static void add_annotation(struct lowering *l, const char *annotation, int value) {
     struct llvm *llvm = l->llvm;
-    if (LLVM_VERSION_MAJOR >= 21) {
-        llvm_add_text_attribute(llvm, l->function, arena_format(llvm->arena, "nvvm.%s", attribute),
-                                arena_format(llvm->arena, "%d", value));
-        return;
-    }
     LLVMMetadataRef fields[] = {
         LLVMValueAsMetadata(l->function),
         LLVMMDStringInContext2(llvm->context, annotation, strlen(annotation)),
@@ -310,6 +304,17 @@ static void annotate(struct lowering *l, const char *attribute, const char *anno
     LLVMMetadataRef node = LLVMMDNodeInContext2(llvm->context, fields, COUNT_OF(fields));
     LLVMAddNamedMetadataOperand(llvm->module, "nvvm.annotations",
                                 LLVMMetadataAsValue(llvm->context, node));
+}
+
+/* LLVM 21 moved a kernel's launch bounds from metadata to attributes. */
+static void annotate(struct lowering *l, const char *attribute, const char *annotation, int value) {
+    struct llvm *llvm = l->llvm;
+    if (LLVM_VERSION_MAJOR >= 21) {
+        llvm_add_text_attribute(llvm, l->function, arena_format(llvm->arena, "nvvm.%s", attribute),
+                                arena_format(llvm->arena, "%d", value));
+    } else {
+        add_annotation(l, annotation, value);
+    }
 }
 
 /* The parameters are as struct launch_record says. */
@@ -351,6 +356,8 @@ static LLVMValueRef take_tensor_map(struct lowering *l, unsigned param) {
     LLVMAddAttributeAtIndex(
         l->function, param + 1,
         LLVMCreateStringAttribute(llvm->context, key, (unsigned)strlen(key), "", 0));
+    if (LLVM_VERSION_MAJOR < 22) /* which does not know that attribute */
+        add_annotation(l, "grid_constant", (int)param + 1);
     return LLVMGetParam(l->function, param);
 }
 
