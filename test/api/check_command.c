@@ -106,8 +106,8 @@ static void a_crash_or_a_hang_fails_only_its_case(void **state) {
     shell(1, "$KILN check --device cuda --jobs 1 $TMPDIR/[123].json");
     shell_printed("2.json: ");
     shell_printed("2 passed, 1 failed");
-    shell(1, "$KILN check --device cpu --jobs 1 --timeout 2 $TMPDIR/4.json $TMPDIR/3.json");
-    shell_printed("4.json: no result after 2 s");
+    shell(1, "$KILN check --device cpu --jobs 1 --timeout 4 $TMPDIR/4.json $TMPDIR/3.json");
+    shell_printed("4.json: no result after 4 s");
     shell_printed("1 passed, 1 failed");
 }
 

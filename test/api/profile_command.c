@@ -3,6 +3,9 @@
 #include "test/support/shell.h"
 
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 #define HOST "$BUILD/examples/dlopen_host $BUILD/lib/libkiln.so.1"
 
@@ -19,6 +22,18 @@ static void libraries_attach_through_the_environment(void **state) {
     shell(1, "KILN_HOOKS=$BUILD/examples/plugins/profiler.so:$TMPDIR/absent.so " HOST);
     shell_printed("KILN_HOOKS: ");
     shell_printed("absent.so");
+}
+
+static void a_privileged_host_ignores_the_environment(void **state) {
+    (void)state;
+    struct statvfs volume;
+    assert_int_equal(statvfs(shell_path(""), &volume), 0);
+    SKIP_UNLESS(geteuid() == 0 && !(volume.f_flag & ST_NOSUID) &&
+                    !prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0),
+                "this process cannot make a set-group-id program");
+    shell(0, "cd $TMPDIR; install -g 12345 -m 2700 $BUILD/examples/dlopen_host privileged;"
+             "chmod g+x privileged; KILN_HOOKS=absent.so KILN_TRACE=leak.json "
+             "./privileged $BUILD/lib/libkiln.so.1 && ! test -e leak.json");
 }
 
 static void nvtx_ranges_reach_a_tool(void **state) {
@@ -134,6 +149,7 @@ static void the_summary_agrees_with_bench_on_a_large_kernel(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(libraries_attach_through_the_environment),
+        cmocka_unit_test(a_privileged_host_ignores_the_environment),
         cmocka_unit_test(nvtx_ranges_reach_a_tool),
         cmocka_unit_test(the_summary_joins_processes_and_keeps_the_status),
         cmocka_unit_test(traces_are_well_formed),
