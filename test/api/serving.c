@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -96,28 +95,23 @@ static void an_unusable_result_is_a_miss(void **state) {
     }
 }
 
+static int first_key;
+
+/* Its keys overlap those of the other writers. */
+static void as_one_writer(void **state) {
+    struct host *host = *state;
+    host->options.cache_folder = getenv("KILN_CACHE_DIR");
+    kiln_kernel *kernel = increment(host_of(state), (kiln_tune_options){0});
+    for (int n = first_key; n < first_key + 6; n++)
+        launch_and_check(host, kernel, n);
+}
+
 static void writers_in_many_processes_lose_nothing(void **state) {
-    enum {
-        WRITERS = 4,
-        KEYS = 6
-    };
     struct host *host = host_of(state);
+    shell(0, "printf '2\\n3\\n4\\n5\\n' | KILN_CACHE_DIR=%s xargs -n 1 -P 4 /proc/%d/exe write",
+          host->cache, (int)getpid());
     kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
-    kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
-    launch_and_check(host, kernel, N);
-    for (int writer = 0; writer < WRITERS; writer++) {
-        if (fork() != 0)
-            continue;
-        kiln_status status = KILN_OK;
-        for (int key = 0; key < KEYS && status == KILN_OK; key++)
-            status = kiln_launch(kernel, NULL, ARGS(x, kiln_int(2 + writer + key)));
-        _exit((int)status);
-    }
-    for (int writer = 0, status; writer < WRITERS; writer++) {
-        assert_true(wait(&status) > 0);
-        assert_int_equal(status, 0);
-    }
-    for (int n = 2; n < 1 + WRITERS + KEYS; n++)
+    for (int n = 2; n <= 10; n++)
         assert_int_equal(resolve(kernel, n).origin, KILN_ORIGIN_STORED);
 }
 
@@ -336,6 +330,11 @@ static void a_generic_binary_serves_while_the_background_compiles(void **state) 
 }
 
 int main(int count, char **words) {
+    const struct CMUnitTest writer[] = {ON_CPU(as_one_writer)};
+    if (count == 3) {
+        first_key = (int)strtol(words[2], NULL, 10);
+        return cmocka_run_group_tests(writer, NULL, NULL);
+    }
     const struct CMUnitTest tests[] = {
         ON_BOTH(a_result_outlives_its_process),
         ON_GPU(a_result_belongs_to_its_configs_types_and_target),

@@ -2,6 +2,7 @@
 #include "lib/tune/tune.h"
 
 #include "base/bits.h"
+#include "base/thread.h"
 
 #include <setjmp.h>
 #include <string.h>
@@ -230,12 +231,19 @@ static void an_answer_that_read_an_address_is_not_remembered(void **state) {
     }
 }
 
-int main(void) {
+static void run_tests(void *failures) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_heuristics_need_no_evaluator),
         cmocka_unit_test(random_expressions_agree_with_the_evaluator),
         cmocka_unit_test(the_slower_path_remembers_its_answers),
         cmocka_unit_test(an_answer_that_read_an_address_is_not_remembered),
     };
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    *(int *)failures = cmocka_run_group_tests(tests, set_up, tear_down);
+}
+
+/* On a large stack, the evaluator needs no thread for each run. */
+int main(void) {
+    int failures = 1;
+    protect_on_large_stack(run_tests, &failures);
+    return failures;
 }
