@@ -23,28 +23,33 @@ struct backend_options {
     const char *libdevice_path; /* NULL if there is none: only a kernel that needs it fails */
 };
 
-/* An integer that the host computes from a launch's parameters, as postfix code in 64 bits. */
+/* An integer that the host computes from a launch, as postfix code in 64 bits. What differs from
+ * one program or element to the next is known only by its range. */
 enum host_opcode {
     HOST_CONSTANT, /* pushes `operand` */
     HOST_PARAM,    /* pushes IR parameter `operand`, extended by its signedness */
+    HOST_GRID,     /* pushes the size of the grid's axis `operand` */
+    HOST_WRAP32,   /* sign-extends the low half of the top of the stack */
     HOST_ADD,
     HOST_SUB,
     HOST_MUL,
-    HOST_DIV,    /* truncates; gives 0 for a divisor of 0 */
-    HOST_WRAP32, /* sign-extends the low half of the top of the stack */
+    HOST_DIV, /* truncates */
+    HOST_REM,
+    HOST_MIN,
+    HOST_MAX,
+    HOST_SPAN, /* anything from the first operand up to, but not including, the second */
+    HOST_OPCODE_COUNT
 };
 
-enum {
-    HOST_MAX_STEPS = 15,
-    MAX_TENSOR_MAPS = 16,
-    TENSOR_MAP_MAX_RANK = 5
+enum { HOST_MAX_STEPS = 15, MAX_GUARD_STEPS = 160, MAX_TENSOR_MAPS = 16, TENSOR_MAP_MAX_RANK = 5 };
+
+struct host_step {
+    int32_t opcode, operand;
 };
 
 struct host_expression {
     int32_t count;
-    struct {
-        int32_t opcode, operand;
-    } steps[HOST_MAX_STEPS];
+    struct host_step steps[HOST_MAX_STEPS];
 };
 
 /* What to ask of cuTensorMapEncodeTiled. Axes are in its order, the contiguous one first, with
@@ -69,9 +74,9 @@ struct assert_mailbox {
  * the mailbox's address (64 bits) and its first site number (32 bits); then each tensor map (128
  * bytes, by value).
  *
- * The code is right only if each axis of the grid is at most `grid_limit`, and each tensor map can
- * be encoded. Any other launch needs the binary compiled with `general`, which has no tensor maps
- * and the device's own limits. */
+ * The code is right only if each axis of the grid is at most `grid_limit`, each tensor map can be
+ * encoded, and the guard, if there is one, cannot be negative. Any other launch needs the binary
+ * compiled with `general`, which counts on none of this. */
 struct launch_record {
     uint32_t threads;         /* in a block; 1 on the CPU */
     uint32_t shared_bytes;    /* dynamic shared memory */
@@ -81,6 +86,8 @@ struct launch_record {
     uint16_t may_wait;      /* on the CPU: a program may spin until another gets somewhere */
     uint32_t arch_specific; /* assemble for sm_90a, not sm_90 */
     uint32_t tensor_map_count;
+    int32_t guard_length;
+    struct host_step guard[MAX_GUARD_STEPS];
 };
 
 /* The CPU takes the grids that a GPU does. */

@@ -92,15 +92,19 @@ OUT_OF_LINE static kiln_status launch_general(const struct request *request) {
     return launch_other(request, VARIANT_GENERAL);
 }
 
-OUT_OF_LINE static kiln_status submit_with_maps(const struct request *request,
+OUT_OF_LINE static kiln_status submit_if_proved(const struct request *request,
                                                 const struct variant *variant,
                                                 const struct specialization *specialization,
                                                 void **hidden) {
     const struct binary *binary = &variant->program->binary;
+    const struct launch_record *record = &binary->facts.record;
+    struct host_launch launch = {specialization->words, specialization->param_count, request->grid};
+    if (record->guard_length && host_code_run(record->guard, record->guard_length, &launch).least < 0)
+        return launch_general(request);
     struct tensor_map maps[MAX_TENSOR_MAPS];
-    for (uint32_t i = 0; i < binary->facts.record.tensor_map_count; i++) {
+    for (uint32_t i = 0; i < record->tensor_map_count; i++) {
         if (!tensor_map_make(variant->kernel->runtime->device, &binary->tensor_maps[i],
-                             specialization->words, specialization->param_count, &maps[i]))
+                             &launch, &maps[i]))
             return launch_general(request);
         hidden[i] = &maps[i];
     }
@@ -118,8 +122,8 @@ launch_variant(const struct request *request, const struct variant *variant,
         *hidden++ = &variant->kernel->runtime->device->mailbox_address;
         *hidden++ = (void *)&variant->first_site;
     }
-    if (record->tensor_map_count)
-        return submit_with_maps(request, variant, specialization, hidden);
+    if (record->tensor_map_count || record->guard_length)
+        return submit_if_proved(request, variant, specialization, hidden);
     return submit(request, variant, specialization->params);
 }
 

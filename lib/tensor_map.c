@@ -18,43 +18,10 @@ static _Thread_local struct remembered {
     unsigned char map[sizeof(struct tensor_map)];
 } remembered[REMEMBERED_MAPS];
 
-static uint64_t combine(int opcode, uint64_t left, uint64_t right) {
-    switch (opcode) {
-    case HOST_ADD:
-        return left + right;
-    case HOST_SUB:
-        return left - right;
-    case HOST_MUL:
-        return left * right;
-    default:
-        if (right == UINT64_MAX)
-            return -left;
-        return right ? (uint64_t)((int64_t)left / (int64_t)right) : 0;
-    }
-}
-
-/* The code may have come from a file, so one that is malformed gives 0, which no map accepts. */
-static uint64_t evaluate(const struct host_expression *code, const uint64_t *words,
-                         int word_count) {
-    uint64_t stack[HOST_MAX_STEPS];
-    int depth = 0;
-    for (int i = 0; i < MIN(code->count, HOST_MAX_STEPS); i++) {
-        int32_t opcode = code->steps[i].opcode;
-        int32_t operand = code->steps[i].operand;
-        if (opcode == HOST_CONSTANT) {
-            stack[depth++] = (uint64_t)(int64_t)operand;
-        } else if (opcode == HOST_PARAM && operand >= 0 && operand < word_count) {
-            stack[depth++] = words[operand];
-        } else if (opcode == HOST_WRAP32 && depth >= 1) {
-            stack[depth - 1] = (uint64_t)sign_extend(stack[depth - 1], 32);
-        } else if (opcode >= HOST_ADD && opcode <= HOST_DIV && depth >= 2) {
-            depth--;
-            stack[depth - 1] = combine(opcode, stack[depth - 1], stack[depth]);
-        } else {
-            return 0;
-        }
-    }
-    return depth == 1 ? stack[0] : 0;
+/* A value that is not known exactly comes out as one that no map accepts. */
+static uint64_t evaluate(const struct host_expression *code, const struct host_launch *launch) {
+    struct interval value = host_code_run(code->steps, MIN(code->count, HOST_MAX_STEPS), launch);
+    return value.least == value.most ? (uint64_t)value.least : UINT64_MAX;
 }
 
 /* The hardware's rules for what a launch decides. Asking the driver instead would cost a failed
@@ -69,7 +36,7 @@ static bool is_encodable(const struct tensor_map_request *request) {
 }
 
 bool tensor_map_make(struct device *device, const struct tensor_map_recipe *recipe,
-                     const uint64_t *words, int word_count, struct tensor_map *map) {
+                     const struct host_launch *launch, struct tensor_map *map) {
     if (!device->ops->encode_tensor_map || recipe->rank < 1 || recipe->rank > TENSOR_MAP_MAX_RANK)
         return false;
     struct tensor_map_request request = {
@@ -77,13 +44,13 @@ bool tensor_map_make(struct device *device, const struct tensor_map_recipe *reci
         .swizzle = recipe->swizzle,
         .fill = recipe->fill,
         .rank = recipe->rank,
-        .base = evaluate(&recipe->base, words, word_count),
+        .base = evaluate(&recipe->base, launch),
     };
     for (int axis = 0; axis < recipe->rank; axis++) {
         request.box[axis] = recipe->box[axis];
-        request.sizes[axis] = evaluate(&recipe->sizes[axis], words, word_count);
+        request.sizes[axis] = evaluate(&recipe->sizes[axis], launch);
         if (axis > 0)
-            request.strides[axis - 1] = evaluate(&recipe->strides[axis - 1], words, word_count);
+            request.strides[axis - 1] = evaluate(&recipe->strides[axis - 1], launch);
     }
 
     uint64_t key[REQUEST_WORDS];

@@ -3,10 +3,11 @@
 #define LIB_TENSOR_MAP_H
 
 #include "lib/device/device.h"
+#include "lib/host_code.h"
 
-/* Makes the recipe's map for a launch whose parameters have the bits in `words`. It is false if
+/* Makes the recipe's map for a launch. It is false if
  * the hardware cannot describe that tensor. */
 bool tensor_map_make(struct device *device, const struct tensor_map_recipe *recipe,
-                     const uint64_t *words, int word_count, struct tensor_map *map);
+                     const struct host_launch *launch, struct tensor_map *map);
 
 #endif

@@ -121,6 +121,10 @@ static void believe_strides(struct facts *facts, const struct ir_op *hint, int64
 
 static struct facts of_hint(const struct analysis *a, const struct ir_op *op) {
     struct facts facts = *get(a, op->operands[0]);
+    if (op->attr.hint.kind == IR_NOT_NEGATIVE) {
+        facts.least = MAX(facts.least, 0);
+        return facts;
+    }
     if (op->results[0]->type.rank && !a->believes_tiles)
         return facts;
     if (op->attr.hint.kind == IR_MAX_CONSTANCY)

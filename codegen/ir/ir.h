@@ -219,7 +219,8 @@ enum ir_eviction {
 enum ir_hint_kind {
     IR_MULTIPLE_OF,
     IR_MAX_CONTIGUOUS,
-    IR_MAX_CONSTANCY
+    IR_MAX_CONSTANCY,
+    IR_NOT_NEGATIVE, /* not the user's word, but checked at launch */
 };
 
 /* What an op holds besides its operands. Unused bytes are 0, so that attributes compare as bytes:

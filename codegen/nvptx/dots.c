@@ -11,11 +11,6 @@ enum {
     NARROWEST_ROW_BYTES = 32
 };
 
-/* A dot that may sum this many fp8 products at reduced precision may sum any number so. */
-enum {
-    UNLIMITED_PRODUCTS = 1 << 20
-};
-
 struct shared_tile {
     const struct ir_value *source;
     int axis;
@@ -147,8 +142,7 @@ static void settle_types(struct gpu *gpu, struct ir_op *dot) {
                            IR_F32);
         dot->operands[i] = x;
     }
-    bool is_imprecise =
-        path == DOT_WGMMA && ir_is_fp8(elem) && dot->attr.number < UNLIMITED_PRODUCTS;
+    bool is_imprecise = path == DOT_WGMMA && ir_is_fp8(elem) && dot->attr.number;
     if (is_imprecise || dot->results[0]->type.elem == IR_F16)
         wrap(gpu, dot, is_imprecise);
 }

@@ -39,6 +39,8 @@ int *gpu_count_uses(const struct gpu *gpu);
 
 /* Turns the boxes that the copy engine will not move into plain loads and stores. */
 void gpu_expand_boxes(struct gpu *gpu);
+/* Has the launch check the signs that contiguity depends on. */
+void gpu_guard_divisions(struct gpu *gpu);
 /* Chooses each dot's instruction, and puts in shared memory the operands that belong there. */
 void gpu_prepare_dots(struct gpu *gpu);
 /* Starts the loads of a loop's later trips early, into rings of buffers. */

@@ -73,6 +73,7 @@ static void run_passes(struct gpu *gpu) {
     memcpy(record->grid_limit, device_grid_limit, sizeof device_grid_limit);
     if (!gpu->job->options.general)
         ir_natural_grid_limit(function, device_grid_limit, record->grid_limit);
+    gpu_guard_divisions(gpu);
     gpu_expand_boxes(gpu);
     ir_optimise(function, record->grid_limit);
     gpu_prepare_dots(gpu);

@@ -7,7 +7,7 @@
  *         the body, reading stage t % S; in its course, start trip t + S - 1
  *
  * Pointer loads go by cp.async, a group to a trip. Boxes go by the copy engine, with a signal for
- * each stage. A trip past the loop's end starts nothing. */
+ * each stage. What is too narrow for either waits in registers. A trip past the loop's end starts nothing. */
 #include "codegen/ir/passes.h"
 #include "codegen/nvptx/coalesce.h"
 #include "codegen/nvptx/fragments.h"
@@ -16,7 +16,8 @@
 
 enum {
     LEAST_COPY_BYTES = 4,
-    MOST_STAGES = 64
+    MOST_STAGES = 64,
+ READ_AHEAD_BYTES = 64
 };
 
 struct stream {
@@ -31,21 +32,25 @@ struct pipeline {
     struct gpu *gpu;
     struct ir_op *loop;
     int stages;
+    bool in_registers;   /* tiles too wait there */
+    int register_budget; /* the bytes of them that a thread can still take */
     struct slice slice;
     VECTOR(struct stream) streams;
+    VECTOR(struct ir_op *) narrow; /* the loads that wait in registers */
     VECTOR(struct ir_value *) copied; /* the rings that cp.async fills */
     struct ir_value *signals;
     int box_bytes; /* that the copy engine brings in a trip */
 };
 
 struct survey {
-    bool has_dot, forbids;
+    bool has_dot, has_fold, forbids;
 };
 
 /* What orders memory, or guards it, must not be overtaken. */
 static void survey_op(struct ir_op *op, void *data) {
     struct survey *survey = data;
     survey->has_dot |= op->opcode == IR_DOT || op->opcode == IR_WGMMA;
+    survey->has_fold |= op->opcode == IR_REDUCE || op->opcode == IR_SCAN;
     survey->forbids |= ir_is_loop(op) || op->opcode == IR_BARRIER || op->opcode == IR_ASSERT ||
                        (op->attr.flags & IR_VOLATILE);
 }
@@ -59,6 +64,16 @@ int gpu_loop_stages(const struct gpu *gpu, const struct ir_op *loop) {
                  : survey.has_dot       ? gpu->job->options.num_stages
                                         : 1;
     return survey.forbids ? 1 : MIN(stages, MOST_STAGES);
+}
+
+/* The assembler unrolls a plain loop and overlaps its loads, but not across the barrier of a
+ * reduction. Such a loop, if it writes nothing, reads one trip ahead without being asked. */
+static bool should_read_ahead(const struct ir_op *loop) {
+    struct survey survey = {0};
+    if (loop->opcode != IR_FOR || loop->attr.loop.stages || ir_contains_trait(loop, IR_EFFECT))
+        return false;
+    ir_walk(loop->regions[0], survey_op, &survey);
+    return survey.has_fold && !survey.has_dot && !survey.forbids;
 }
 
 static bool plan_copy(const struct pipeline *p, struct stream *stream) {
@@ -75,13 +90,17 @@ static bool plan_copy(const struct pipeline *p, struct stream *stream) {
 
 static void consider(struct pipeline *p, struct ir_op *load) {
     struct stream stream = {.load = load, .axis = load->results[0]->type.rank - 1};
-    if (stream.axis < 0 || !slice_may_read_early(&p->slice, load))
-        return;
     bool is_box = load->opcode == IR_BOX_LOAD;
-    if (!is_box && !plan_copy(p, &stream))
+    int bytes = gpu_stage_bytes(load->results[0]->type) >> p->gpu->thread_bits;
+    if (!slice_may_read_early(&p->slice, load))
         return;
-    if (slice_add(&p->slice, load->operands, is_box ? load->operand_count : 2))
-        PUSH(p->gpu->arena, p->streams, stream);
+    if (is_box || (stream.axis >= 0 && !p->in_registers && plan_copy(p, &stream))) {
+        if (slice_add(&p->slice, load->operands, is_box ? load->operand_count : 2))
+            PUSH(p->gpu->arena, p->streams, stream);
+    } else if (stream.axis < 0 || (p->in_registers && bytes <= p->register_budget)) {
+        p->register_budget -= bytes;
+        PUSH(p->gpu->arena, p->narrow, load);
+    }
 }
 
 /* A load that others' addresses depend on runs in the slice, and is no stream itself. */
@@ -103,6 +122,11 @@ static void choose_streams(struct pipeline *p) {
             p->streams.items[count++] = stream;
     }
     p->streams.count = count;
+    count = 0;
+    for (int i = 0; i < p->narrow.count; i++)
+        if (slice_add(&p->slice, p->narrow.items[i]->results, 1))
+            p->narrow.items[count++] = p->narrow.items[i];
+    p->narrow.count = count;
 }
 
 static struct ir_op *first_wgmma(const struct ir_block *block) {
@@ -166,10 +190,13 @@ static void start_stream(struct ir_builder *b, const struct stream *stream, stru
     copy->attr.number = (uint64_t)stream->number;
 }
 
+/* `loaded` gets the values of the narrow loads. */
 static struct trip start_trip(const struct pipeline *p, struct ir_builder b, struct trip trip,
-                              struct ir_value *stage) {
+                              struct ir_value *stage, struct ir_value **loaded) {
     struct ir_mapping mapping = {0};
     struct trip next = slice_run(&p->slice, &b, trip, &mapping);
+    for (int i = 0; i < p->narrow.count; i++)
+        loaded[i] = ir_mapped(&mapping, p->narrow.items[i]->results[0]);
     struct ir_value *signal = p->signals ? stage_of(&b, p->signals, stage) : NULL;
     if (signal)
         ir_emit(&b, IR_SIGNAL_EXPECT, IR_LIST(signal, trip.exists))->attr.number =
@@ -226,7 +253,21 @@ static struct ir_op *place_for_copies(const struct pipeline *p) {
     return wgmma->attr.flags & DOT_CHAINED ? wgmma->next : body->last;
 }
 
-static void rewrite_loop(struct pipeline *p, struct trip first) {
+/* The values of a narrow load move down a queue of carried values, a place each trip. */
+static void queue_narrow_load(const struct pipeline *p, int i, struct ir_value **loaded) {
+    struct ir_op *load = p->narrow.items[i];
+    struct ir_value *later = loaded[(p->stages - 1) * p->narrow.count + i];
+    for (int stage = p->stages - 2; stage >= 0; stage--) {
+        struct ir_value *carried =
+            ir_carry(p->gpu->function, p->loop, loaded[stage * p->narrow.count + i]);
+        p->loop->regions[0]->last->operands[carried->index] = later;
+        later = carried;
+    }
+    load->results[0]->replacement = later;
+    ir_unlink(load);
+}
+
+static void rewrite_loop(struct pipeline *p, struct trip first, struct ir_value **loaded) {
     struct ir_function *function = p->gpu->function;
     struct ir_block *body = p->loop->regions[0];
     struct ir_builder outside = ir_before(function, p->loop);
@@ -237,7 +278,10 @@ static void rewrite_loop(struct pipeline *p, struct trip first) {
         ir_carry(function, p->loop, ir_const(&outside, zero->type, (uint64_t)p->stages - 1));
     struct trip ahead = slice_carry(&p->slice, first);
     slice_yield(&p->slice, ahead,
-                start_trip(p, ir_before(function, place_for_copies(p)), ahead, spent));
+                start_trip(p, ir_before(function, place_for_copies(p)), ahead, spent,
+                           loaded + (ptrdiff_t)(p->stages - 1) * p->narrow.count));
+    for (int i = 0; i < p->narrow.count; i++)
+        queue_narrow_load(p, i, loaded);
 
     struct ir_builder b = ir_before(function, body->first);
     wait_for_copies(p, &b, p->stages - 2);
@@ -257,20 +301,27 @@ static void rewrite_loop(struct pipeline *p, struct trip first) {
 static void pipeline_loop(struct ir_op *loop, void *data) {
     struct pipeline p = {.gpu = data, .loop = loop, .stages = gpu_loop_stages(data, loop)};
     struct ir_function *function = p.gpu->function;
+    if (p.stages < 2 && should_read_ahead(loop)) {
+        p.stages = 2;
+        p.in_registers = true;
+        p.register_budget = READ_AHEAD_BYTES;
+    }
     if (p.stages < 2)
         return;
     gpu_analyse(p.gpu);
     p.slice = slice_start(p.gpu, loop);
     choose_streams(&p);
     fit_stages(&p);
-    if (!p.streams.count || p.stages < 2)
+    if (!(p.streams.count + p.narrow.count) || p.stages < 2)
         return;
     struct ir_builder b = ir_before(function, loop);
     allocate_rings(&p, &b);
+    struct ir_value **loaded = NEW_ARRAY(p.gpu->arena, struct ir_value *, p.stages * p.narrow.count);
     struct trip trip = slice_first_trip(&p.slice, &b);
     for (int stage = 0; stage < p.stages - 1; stage++)
-        trip = start_trip(&p, b, trip, ir_const(&b, ir_scalar(IR_I32), (uint64_t)stage));
-    rewrite_loop(&p, trip);
+        trip = start_trip(&p, b, trip, ir_const(&b, ir_scalar(IR_I32), (uint64_t)stage),
+ loaded + (ptrdiff_t)stage * p.narrow.count);
+    rewrite_loop(&p, trip, loaded);
     b = ir_after(function, loop);
     wait_for_copies(&p, &b, 0);
     ir_apply_replacements(function->body);

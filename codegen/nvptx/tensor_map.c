@@ -1,6 +1,7 @@
 #include "codegen/nvptx/tensor_map.h"
 
 #include "codegen/nvptx/arrange.h"
+#include "codegen/nvptx/guard.h"
 
 enum {
     LONGEST_SIDE = 256,
@@ -26,39 +27,12 @@ static int data_type_of(enum ir_elem elem) {
     return floats[elem] ? floats[elem] : by_size[ir_bytes(elem)];
 }
 
-static bool step(struct host_expression *e, enum host_opcode opcode, int64_t operand) {
-    if (e->count == HOST_MAX_STEPS || operand != (int32_t)operand)
-        return false;
-    e->steps[e->count].opcode = opcode;
-    e->steps[e->count++].operand = (int32_t)operand;
-    return true;
-}
-
-static bool scale(struct host_expression *e, int64_t factor) {
-    return factor == 1 || (step(e, HOST_CONSTANT, factor) && step(e, HOST_MUL, 0));
-}
-
-static bool express(struct host_expression *e, const struct ir_value *value) {
-    static const enum host_opcode arithmetic[IR_OPCODE_COUNT] = {
-        [IR_ADD] = HOST_ADD, [IR_SUB] = HOST_SUB, [IR_MUL] = HOST_MUL, [IR_DIV] = HOST_DIV};
-    const struct ir_op *op = value->op;
-    enum ir_elem elem = value->type.elem;
-    if (elem != IR_I32 && elem != IR_I64 && elem != IR_PTR)
-        return false;
-    if (!op)
-        return !value->block->parent && step(e, HOST_PARAM, value->index);
-    if (op->opcode == IR_CONST)
-        return step(e, HOST_CONSTANT, sign_extend(op->attr.number, ir_width(elem)));
-    if (op->opcode == IR_HINT || (op->opcode == IR_CAST && elem == IR_I64))
-        return express(e, op->operands[0]);
-    if (op->opcode == IR_OFFSET)
-        return express(e, op->operands[0]) && express(e, op->operands[1]) &&
-               scale(e, (int64_t)op->attr.number) && step(e, HOST_ADD, 0);
-    bool is_known = op->opcode == IR_CAST
-                        ? express(e, op->operands[0])
-                        : arithmetic[op->opcode] && express(e, op->operands[0]) &&
-                              express(e, op->operands[1]) && step(e, arithmetic[op->opcode], 0);
-    return is_known && (elem != IR_I32 || step(e, HOST_WRAP32, 0));
+/* The value times `factor`. */
+static bool express(struct host_expression *expression, const struct ir_value *value, int factor) {
+    struct host_writer writer = {.steps = expression->steps, .room = HOST_MAX_STEPS};
+    bool is_known = host_express(&writer, value) && !writer.varies && host_scale(&writer, factor);
+    expression->count = writer.count;
+    return is_known;
 }
 
 static int row_bits(struct ir_type type) {
@@ -78,14 +52,13 @@ static bool write_recipe(const struct ir_box *box, struct tensor_map_recipe *rec
         .swizzle = floor_log2((uint64_t)(bytes << row_bits(type)) / VECTOR_BYTES),
         .fill = box->flags & IR_PAD_NAN ? NAN_FILL : 0,
         .rank = type.rank};
-    bool is_known = express(&recipe->base, box->base);
+    bool is_known = express(&recipe->base, box->base, 1);
     for (int i = 0; i < type.rank; i++) {
         int axis = type.rank - 1 - i;
         recipe->box[i] = 1U << count_bits(tensor_map_box_bits(type) & ir_axis_mask(type, axis));
-        is_known &= express(&recipe->sizes[i], box->sizes[axis]);
+        is_known &= express(&recipe->sizes[i], box->sizes[axis], 1);
         if (i)
-            is_known &= express(&recipe->strides[i - 1], box->strides[axis]) &&
-                        scale(&recipe->strides[i - 1], bytes);
+            is_known &= express(&recipe->strides[i - 1], box->strides[axis], bytes);
     }
     return is_known;
 }

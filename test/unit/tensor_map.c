@@ -33,7 +33,7 @@ static bool make(uint64_t address, int64_t rows, int64_t stride,
                  struct tensor_map_request *request) {
     struct tensor_map map = {0};
     const uint64_t words[] = {address, (uint64_t)rows, 100, (uint64_t)stride};
-    bool made = tensor_map_make(&device, &recipe, words, 4, &map);
+    bool made = tensor_map_make(&device, &recipe, &(struct host_launch){words, 4, NULL}, &map);
     memcpy(request, &map, sizeof *request);
     return made;
 }
@@ -75,7 +75,7 @@ static void malformed_code_is_refused(void **state) {
         struct tensor_map_recipe broken = recipe;
         struct tensor_map map;
         broken.base = bases[i];
-        assert_false(tensor_map_make(&device, &broken, words, 4, &map));
+        assert_false(tensor_map_make(&device, &broken, &(struct host_launch){words, 4, NULL}, &map));
     }
 }
 

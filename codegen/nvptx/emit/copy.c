@@ -23,16 +23,20 @@ void lower_copy(struct lowering *l, const struct ir_op *op) {
     for (int i = 0; i < thread_bits; i++)
         threads[i] = linear_apply(offsets, IR_MAX_INDEX_BITS, pointers->layout->threads[i]);
     LLVMValueRef varying = thread_apply(l, threads, thread_bits);
-    LLVMValueRef guard = both(l, scalar_of(l, op->operands[3]), is_owner(l, pointers));
+    LLVMValueRef exists = scalar_of(l, op->operands[3]);
+    LLVMValueRef owns = is_owner(l, pointers);
     uint32_t vector = linear_span(view->layout->slots, (int)op->attr.number);
     EACH_SUBSET (index, slots_of(pointers) & ~vector) {
-        struct ptx ptx = {.form = PTX_COPY, .guard = guard, .tail = decimal(l, (uint64_t)bytes)};
+        struct ptx ptx = {.form = PTX_COPY, .tail = decimal(l, (uint64_t)bytes)};
         ptx.qualifiers = bytes == VECTOR_BYTES ? ".cg.shared.global" : ".ca.shared.global";
         LLVMValueRef address =
             shared_address(l, scalar_of(l, view), varying, linear_span(threads, thread_bits),
                            linear_apply(offsets, IR_MAX_INDEX_BITS, index));
         ptx_add(l, &ptx, VALUES(address, get(l, pointers, index)));
         LLVMValueRef mask = both(l, get(l, op->operands[2], index), NULL);
+        /* Given both a guard and a size, the assembler would branch around each copy. */
+        ptx.guard = mask ? owns : both(l, owns, exists);
+        mask = mask ? both(l, mask, exists) : NULL;
         if (mask)
             ptx_add(l, &ptx,
                     VALUES(BUILD(llvm, Select, mask, llvm_i32(llvm, bytes), llvm_i32(llvm, 0))));

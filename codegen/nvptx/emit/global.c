@@ -9,6 +9,21 @@ enum {
     EXPECTED
 };
 
+/* An eviction hint reaches L2 as a policy, which is one more operand. */
+static bool has_policy(const struct lowering *l, const struct ir_op *op) {
+    return op->attr.memory.eviction && l->gpu->arch >= 80 && !(op->attr.flags & IR_VOLATILE);
+}
+
+static void add_policy(struct lowering *l, struct ptx *access, const struct ir_op *op) {
+    if (!has_policy(l, op))
+        return;
+    LLVMValueRef policy = NULL;
+    struct ptx ptx = {.form = PTX_POLICY, .result_count = 1, .result_type = l->llvm->i64, .results = &policy};
+    ptx.qualifiers = op->attr.memory.eviction == IR_EVICT_FIRST ? "evict_first" : "evict_last";
+    ptx_emit(l, &ptx);
+    ptx_add(l, access, &policy, 1);
+}
+
 static const char *access_qualifiers(struct lowering *l, const struct ir_op *op,
                                      const struct words *words) {
     static const char *const caching[] = {
@@ -23,7 +38,7 @@ static const char *access_qualifiers(struct lowering *l, const struct ir_op *op,
         return arena_format(l->llvm->arena, ".volatile.global%s", ptx_words(l, words));
     const char *hint = op->attr.memory.caching ? caching[op->attr.memory.caching]
                                                : eviction[op->attr.memory.eviction];
-    return arena_format(l->llvm->arena, ".global%s%s", hint, ptx_words(l, words));
+    return arena_format(l->llvm->arena, ".global%s%s%s", hint, has_policy(l, op) ? ".L2::cache_hint" : "", ptx_words(l, words));
 }
 
 void lower_load(struct lowering *l, const struct ir_op *op) {
@@ -41,6 +56,7 @@ void lower_load(struct lowering *l, const struct ir_op *op) {
                           .results = words.values,
                           .updates = guard != NULL};
         ptx_add(l, &ptx, VALUES(get(l, op->operands[POINTERS], index)));
+        add_policy(l, &ptx, op);
         ptx_emit(l, &ptx);
         unpack_registers(l, &words, result, index, &vector);
     }
@@ -58,6 +74,7 @@ void lower_store(struct lowering *l, const struct ir_op *op) {
                           .vectors = {words.count}};
         ptx_add(l, &ptx, VALUES(get(l, op->operands[POINTERS], index)));
         ptx_add(l, &ptx, words.values, words.count);
+        add_policy(l, &ptx, op);
         ptx_emit(l, &ptx);
     }
 }

@@ -24,7 +24,6 @@ enum ptx_trait {
     X(ATOMIC, PTX_ORDERED, "atom%Q %R, [%I], %V%*;")                                               \
     X(REDUCTION, PTX_ORDERED, "red%Q [%I], %V;")                                                   \
     X(FENCE, PTX_ORDERED, "fence%Q;")                                                              \
-    X(EXIT, PTX_ORDERED, "exit;")                                                                  \
     X(BARRIER, PTX_BOTH, "bar.sync 0;")                                                            \
     X(WARP_BARRIER, PTX_BOTH, "bar.warp.sync 0xffffffff;")                                         \
     X(VOTE, PTX_BOTH, "bar.red.or.pred %R, 0, %I;")                                                \

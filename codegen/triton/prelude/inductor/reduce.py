@@ -72,8 +72,10 @@ def _rescaling(old_max, new_max, use_fast_math):
 def online_softmax_combine(lhs_max, lhs_sum, rhs_max, use_fast_math=False):
     """Takes one more element, `rhs_max`, into a running maximum and sum of exponentials."""
     top = maximum(lhs_max, rhs_max)
-    kept = lhs_sum * _rescaling(lhs_max, top, use_fast_math)
-    return top, kept + _rescaling(rhs_max, top, use_fast_math)
+    # One of the two is the maximum and needs no rescaling, so one exponential serves.
+    gap = tl.where(top == float("-inf"), 0.0, (lhs_max - top) + (rhs_max - top))
+    scale = exp(gap, use_fast_math)
+    return top, tl.where(lhs_max > rhs_max, lhs_sum + scale, lhs_sum * scale + 1.0)
 
 
 @triton.jit
