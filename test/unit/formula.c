@@ -231,7 +231,7 @@ static void an_answer_that_read_an_address_is_not_remembered(void **state) {
     }
 }
 
-static void run_tests(void *failures) {
+static void run_all(void *failures) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_heuristics_need_no_evaluator),
         cmocka_unit_test(random_expressions_agree_with_the_evaluator),
@@ -244,6 +244,6 @@ static void run_tests(void *failures) {
 /* On a large stack, the evaluator needs no thread for each run. */
 int main(void) {
     int failures = 1;
-    protect_on_large_stack(run_tests, &failures);
+    protect_on_large_stack(run_all, &failures);
     return failures;
 }
