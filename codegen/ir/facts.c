@@ -10,7 +10,7 @@ struct analysis {
     struct arena *arena;
     struct facts_table table;
     const uint32_t *grid_limit;
-    bool believes_tiles;
+    bool believes_hints;
 };
 
 static void analyse_block(struct analysis *a, struct ir_block *block);
@@ -125,7 +125,7 @@ static struct facts of_hint(const struct analysis *a, const struct ir_op *op) {
         facts.least = MAX(facts.least, 0);
         return facts;
     }
-    if (op->results[0]->type.rank && !a->believes_tiles)
+    if (!a->believes_hints)
         return facts;
     if (op->attr.hint.kind == IR_MAX_CONSTANCY)
         believe_strides(&facts, op, 0);
@@ -138,7 +138,18 @@ static struct facts of_hint(const struct analysis *a, const struct ir_op *op) {
     return facts;
 }
 
-/* Narrows the sides of an assumed comparison, where the assumption covers their whole lives. */
+/* Whether an assumption in `block` holds for the whole life of `value`. A loop's last carried
+ * values never meet it, nor does what comes before the test that ends a `while`. */
+static bool covers(const struct ir_block *block, const struct ir_value *value) {
+    const struct ir_op *parent = block->parent;
+    if (ir_home(value) != block)
+        return false;
+    if (!parent || !ir_is_loop(parent))
+        return true;
+    return parent->opcode == IR_FOR && (value->op || value == ir_loop_counter(parent));
+}
+
+/* Narrows the sides of an assumed comparison. */
 static void believe_condition(struct analysis *a, const struct ir_block *block,
                               const struct ir_op *condition) {
     if (!condition || condition->operand_count != 2)
@@ -157,9 +168,9 @@ static void believe_condition(struct analysis *a, const struct ir_block *block,
     int gap = condition->opcode == IR_LT;
     x.most = MIN(x.most, y.most - gap);
     y.least = MAX(y.least, x.least + gap);
-    if (ir_home(left) == block && x.least < x.most)
+    if (covers(block, left) && x.least < x.most)
         set(a, left, x);
-    if (ir_home(right) == block && y.least < y.most)
+    if (covers(block, right) && y.least < y.most)
         set(a, right, y);
 }
 
@@ -264,8 +275,8 @@ static void analyse_block(struct analysis *a, struct ir_block *block) {
 }
 
 static struct facts_table analyse(struct ir_function *function, const uint32_t grid_limit[3],
-                                  bool believes_tiles) {
-    struct analysis a = {function->arena, {0}, grid_limit, believes_tiles};
+                                  bool believes_hints) {
+    struct analysis a = {function->arena, {0}, grid_limit, believes_hints};
     a.table.count = function->value_count;
     a.table.of = NEW_ARRAY(a.arena, struct facts *, a.table.count);
     for (int i = 0; i < function->params.count; i++) {
@@ -282,13 +293,13 @@ struct facts_table facts_analyse(struct ir_function *function, const uint32_t gr
     return analyse(function, grid_limit, false);
 }
 
-static void find_tile_hint(struct ir_op *op, void *found) {
-    *(bool *)found |= op->opcode == IR_HINT && op->results[0]->type.rank;
+static void find_hint(struct ir_op *op, void *found) {
+    *(bool *)found |= op->opcode == IR_HINT && op->attr.hint.kind != IR_NOT_NEGATIVE;
 }
 
 struct facts_table facts_promised(struct ir_function *function, const uint32_t grid_limit[3],
                                   struct facts_table proved) {
     bool found = false;
-    ir_walk(function->body, find_tile_hint, &found);
+    ir_walk(function->body, find_hint, &found);
     return found ? analyse(function, grid_limit, true) : proved;
 }

@@ -6,7 +6,7 @@
  * lowest bits may be known: that is divisibility. Integers also have a range.
  *
  * Pointers count in bytes. Floats have only strides of 0. Every fact holds for every element,
- * negative, wrapped or masked off; assumptions and hints on scalars are believed. */
+ * negative, wrapped or masked off; assumptions are believed. */
 #ifndef CODEGEN_IR_FACTS_H
 #define CODEGEN_IR_FACTS_H
 
@@ -30,9 +30,9 @@ struct facts_table {
 /* Program ids are taken to be below `grid_limit`. The table knows nothing of newer values. */
 struct facts_table facts_analyse(struct ir_function *function, const uint32_t grid_limit[3]);
 
-/* The same, believing hints on tiles too. Real kernels overstate those where it does no harm to a
+/* The same, believing hints too. Real kernels overstate those where it does no harm to a
  * vector access, so these facts are for choosing accesses, never for computing a value. Returns
- * `proved` itself if there is no such hint. */
+ * `proved` itself if there is no hint. */
 struct facts_table facts_promised(struct ir_function *function, const uint32_t grid_limit[3],
                                   struct facts_table proved);
 
