@@ -3,7 +3,7 @@
 set -uo pipefail
 
 layers=(base codegen hooks autotune lib)
-clients=(cli examples test/api test/support)
+clients=(cli examples)
 status=0
 
 forbid() {

@@ -31,12 +31,12 @@ static unsigned library_count;
 static char first_complaint[512]; /* of the load under way */
 
 /* What the back end calls, and then what LLVM may call where the machine lacks an instruction. */
-#define IMPORTS(X)                                                                                 \
-    X(cpu_report_assert)                                                                           \
-    X(cpu_print_tile)                                                                              \
-    X(cpu_to_float) X(sched_yield) X(memcpy) X(memmove) X(memset) X(fma) X(fmaf) X(fmin) X(fminf)  \
-        X(fmax) X(fmaxf) X(floor) X(floorf) X(ceil) X(ceilf) X(trunc) X(truncf) X(round) X(roundf) \
-            X(rint) X(rintf) X(ldexp) X(ldexpf)
+/* clang-format off */
+#define IMPORTS(X) \
+    X(cpu_report_assert) X(cpu_print_tile) X(cpu_to_float) X(sched_yield) X(memcpy) X(memmove) \
+    X(memset) X(fma) X(fmaf) X(fmin) X(fminf) X(fmax) X(fmaxf) X(floor) X(floorf) X(ceil) \
+    X(ceilf) X(trunc) X(truncf) X(round) X(roundf) X(rint) X(rintf) X(ldexp) X(ldexpf)
+/* clang-format on */
 
 static any_function *find_import(const char *name) {
 #define AS_IMPORT(function) {#function, (any_function *)(function)},

@@ -28,7 +28,7 @@ struct ir_op *ir_box_store(struct ir_builder *b, const struct ir_box *box, struc
 struct ir_box ir_box_of(const struct ir_op *op);
 
 /* The box as a tile of pointers, and the mask of those within bounds. */
-struct ir_value *ir_box_pointers(struct ir_builder *b, const struct ir_box *box,
+struct ir_value *ir_box_pointers(struct ir_builder *b, const struct ir_box *plain,
                                  struct ir_value **mask);
 
 /* Turns one box op, or all of them, into a plain load or store. The first leaves a replacement. */

@@ -133,19 +133,16 @@ enum opcode {
 };
 
 /* Modifiers that are simply present or absent. */
-#define FLAGS(X)                                                                              \
-    X(FTZ, "ftz")                                                                             \
-    X(SAT, "sat")                                                                             \
-    X(SATFINITE, "satfinite")                                                                 \
-    X(RELU, "relu")                                                                           \
-    X(APPROX, "approx")                                                                       \
+/* clang-format off */
+#define FLAGS(X) \
+    X(FTZ, "ftz") X(SAT, "sat") X(SATFINITE, "satfinite") X(RELU, "relu") X(APPROX, "approx") \
     X(NAN, "NaN") X(XORSIGN, "xorsign") X(ABS, "abs") X(LO, "lo") X(HI, "hi") X(WIDE, "wide") \
-        X(CC, "cc") X(LEFT, "l") X(CLAMP, "clamp") X(SHIFTAMT, "shiftamt") X(TO, "to")        \
-            X(VOLATILE, "volatile") X(RELAXED, "relaxed") X(ACQUIRE, "acquire")               \
-                X(RELEASE, "release") X(ACQ_REL, "acq_rel") X(ARRIVE, "arrive") X(RED, "red") \
-                    X(PARITY, "parity") X(EXPECT_TX, "expect_tx") X(NOINC, "noinc")           \
-                        X(TENSOR, "tensor") X(TRANS, "trans") X(CG, "cg")                     \
-                            X(CACHE_HINT, "L2::cache_hint") X(CLUSTER, "cluster")
+    X(CC, "cc") X(LEFT, "l") X(CLAMP, "clamp") X(SHIFTAMT, "shiftamt") X(TO, "to") \
+    X(VOLATILE, "volatile") X(RELAXED, "relaxed") X(ACQUIRE, "acquire") X(RELEASE, "release") \
+    X(ACQ_REL, "acq_rel") X(ARRIVE, "arrive") X(RED, "red") X(PARITY, "parity") \
+    X(EXPECT_TX, "expect_tx") X(NOINC, "noinc") X(TENSOR, "tensor") X(TRANS, "trans") \
+    X(CG, "cg") X(CACHE_HINT, "L2::cache_hint") X(CLUSTER, "cluster")
+/* clang-format on */
 
 enum flag {
 #define AS_ENUM(id, spelling) FLAG_##id,
@@ -155,22 +152,20 @@ enum flag {
 };
 
 /* Modifiers that choose among an instruction's variants. */
-#define MODES(X)                                                                                  \
-    X(ADD, "add")                                                                                 \
-    X(MIN, "min")                                                                                 \
-    X(MAX, "max")                                                                                 \
-    X(INC, "inc")                                                                                 \
-    X(DEC, "dec")                                                                                 \
-    X(AND, "and") X(OR, "or") X(XOR, "xor") X(EXCH, "exch") X(CAS, "cas") X(POPC, "popc") X(      \
-        UP, "up") X(DOWN, "down") X(BFLY, "bfly") X(IDX, "idx") X(ALL, "all") X(ANY, "any")       \
-        X(UNI, "uni") X(BALLOT, "ballot") X(F4E, "f4e") X(B4E, "b4e") X(RC8, "rc8") X(ECL, "ecl") \
-            X(ECR, "ecr") X(RC16, "rc16") X(FINITE, "finite") X(INFINITE, "infinite")             \
-                X(NUMBER, "number") X(NOTANUMBER, "notanumber") X(NORMAL, "normal")               \
-                    X(SUBNORMAL, "subnormal") X(GLOBAL_ADDRESS, "global_address") X(RANK, "rank") \
-                        X(BOX_DIM, "box_dim") X(GLOBAL_DIM, "global_dim")                         \
-                            X(GLOBAL_STRIDE, "global_stride") X(ELEMENT_STRIDE, "element_stride") \
-                                X(ELEMTYPE, "elemtype") X(INTERLEAVE_LAYOUT, "interleave_layout") \
-                                    X(SWIZZLE_MODE, "swizzle_mode") X(FILL_MODE, "fill_mode")
+/* clang-format off */
+#define MODES(X) \
+    X(ADD, "add") X(MIN, "min") X(MAX, "max") X(INC, "inc") X(DEC, "dec") X(AND, "and") \
+    X(OR, "or") X(XOR, "xor") X(EXCH, "exch") X(CAS, "cas") X(POPC, "popc") X(UP, "up") \
+    X(DOWN, "down") X(BFLY, "bfly") X(IDX, "idx") X(ALL, "all") X(ANY, "any") X(UNI, "uni") \
+    X(BALLOT, "ballot") X(F4E, "f4e") X(B4E, "b4e") X(RC8, "rc8") X(ECL, "ecl") X(ECR, "ecr") \
+    X(RC16, "rc16") X(FINITE, "finite") X(INFINITE, "infinite") X(NUMBER, "number") \
+    X(NOTANUMBER, "notanumber") X(NORMAL, "normal") X(SUBNORMAL, "subnormal") \
+    X(GLOBAL_ADDRESS, "global_address") X(RANK, "rank") X(BOX_DIM, "box_dim") \
+    X(GLOBAL_DIM, "global_dim") X(GLOBAL_STRIDE, "global_stride") \
+    X(ELEMENT_STRIDE, "element_stride") X(ELEMTYPE, "elemtype") \
+    X(INTERLEAVE_LAYOUT, "interleave_layout") X(SWIZZLE_MODE, "swizzle_mode") \
+    X(FILL_MODE, "fill_mode")
+/* clang-format on */
 
 enum mode {
     MODE_NONE,
