@@ -3,6 +3,7 @@
 #   make            the two libraries and the kiln command; installs nothing
 #   make demo       run a small C host, first installing any package that is missing
 #   make test       run every test, first installing any package that is missing
+#   make bench      measure Kiln, beside Triton where it is installed; see docs/performance.md
 #   make lint       run the formatters and the linters
 #   make dist       write build/kiln.tar.xz
 #   make install    install under PREFIX, staged in DESTDIR

@@ -2,6 +2,7 @@
  *
  * The Makefile builds this file with -O3 -march=native, and OpenMP spreads the C over threads. The
  * two sides take turns, and each result is checked against the other's. */
+#include "bench/record.h"
 #include "kiln.h"
 
 #include <math.h>
@@ -207,6 +208,13 @@ static bool measure(kiln_kernel *kernel, const struct benchmark *benchmark, cons
     printf("%-15s %6ld %10.1f %10.1f %7.2f %9.2f%s\n", benchmark->name, a->rows, times[0][0],
            times[1][0], times[0][0] / times[1][0], times[0][ROUNDS / 2] / times[1][ROUNDS / 2],
            right ? "" : "  WRONG RESULT");
+    if (right)
+        record("cpu", benchmark->name,
+               "'rows': %ld, 'threads': %d, 'us': {'kiln': [%.1f, %.1f, %.1f], "
+               "'c': [%.1f, %.1f, %.1f]}",
+               a->rows, threads, times[0][ROUNDS / 4], times[0][ROUNDS / 2],
+               times[0][3 * ROUNDS / 4], times[1][ROUNDS / 4], times[1][ROUNDS / 2],
+               times[1][3 * ROUNDS / 4]);
     return right;
 }
 

@@ -3,6 +3,7 @@
  * On a real driver the figure is the ratio. On the simulator, whose launches are switched off for
  * the purpose, the difference is Kiln's own part. The two sides pass the same parameters and take
  * turns in short batches, and each figure is a median over those pairs. */
+#include "bench/record.h"
 #include "kiln.h"
 #include "test/sim/control.h"
 
@@ -203,6 +204,9 @@ static void report(const struct scenario *scenario, const struct worker *workers
     if (!simulator)
         printf("  %.3f times raw", ratio[count / 2]);
     printf("\n");
+    record(simulator ? "simulated_launch" : "launch", scenario->label,
+           "'raw_ns': %.1f, 'added_ns': [%.1f, %.1f, %.1f], 'ratio': %.4f", raw[count / 2],
+           own[count / 4], own[count / 2], own[3 * count / 4], ratio[count / 2]);
 }
 
 static void run(kiln_module *module, const struct scenario *scenario, void *memory) {

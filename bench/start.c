@@ -2,6 +2,7 @@
  * beside a bare driver program that loads the same cubin.
  *
  * This program is all three, so it links nothing of Kiln's and opens what each needs. */
+#include "bench/record.h"
 #include "kiln.h"
 
 #include <dlfcn.h>
@@ -165,6 +166,9 @@ static void measure(kiln_runtime *runtime, kiln_kernel *kernel) {
             printf("   %+.1f ms, %+.1f MB", median.milliseconds - bare.milliseconds,
                    median.megabytes - bare.megabytes);
         printf("\n");
+        record("start", sides[side], "'ms': [%.1f, %.1f, %.1f], 'mb': %.1f",
+               samples[side][ROUNDS / 4].milliseconds, median.milliseconds,
+               samples[side][3 * ROUNDS / 4].milliseconds, median.megabytes);
     }
 }
 

@@ -10,10 +10,14 @@ BENCHMARKS := $(call programs,bench)
 # $(call use_kiln,PATH FROM THE PROGRAM TO THE BUILD FOLDER)
 use_kiln = -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/$(1)/lib' -Wl,--as-needed -lkiln -lm -ldl
 
-.PHONY: examples benchmarks demo
+.PHONY: examples benchmarks bench demo
 all: $(KILN)
 examples: $(EXAMPLES) $(PLUGINS)
 benchmarks: $(BENCHMARKS)
+
+# ROWS names some of the rows, CASES has folders of cases, and COMPILE_ONLY one more to compile.
+bench: all benchmarks $(BUILD)/sim/libcuda.so.1
+	@bench/run.sh -b $(BUILD) $(if $(ROWS),-r '$(ROWS)') $(COMPILE_ONLY:%=-c %) $(CASES)
 
 # The demo has a cache of its own, so that it starts cold after `make clean`.
 demo:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import argparse
 import ctypes
-import importlib.util
 import json
 import math
 import os
@@ -24,12 +23,11 @@ from unittest.mock import MagicMock
 import numpy as np
 import triton
 import triton.language as tl
+from cases import Case, find_cases, is_buffer, load_kernel, plain_call, scalar, triton_dtype
 from numpy.typing import NDArray
 from triton.backends.compiler import GPUTarget
 from triton.language.extra import libdevice
-from triton.runtime import Autotuner, Heuristics
 
-Case = dict[str, Any]
 Array: TypeAlias = NDArray[Any]
 
 STORAGE = {
@@ -123,11 +121,6 @@ def check_buffer(entry: Case, wide: Array) -> None:
         raise Failure(f"{entry['name']} has {(~finite).sum()} non-finite elements")
 
 
-def triton_dtype(kind: str) -> Any:
-    prefix = {"i": "int", "u": "uint"}.get(kind[0])
-    return tl.int1 if kind == "u1" else tl.dtype(prefix + kind[1:] if prefix else kind)
-
-
 @dataclass
 class Buffer:
     """Device memory, with as much of a tensor's interface as Triton needs to specialise on it."""
@@ -216,21 +209,12 @@ def pack(kind: str, value: Any) -> bytes:
     return bytes(stored(np.array([value]), kind).tobytes())
 
 
-def scalar(arg: Case) -> Any:
-    value = arg["value"]
-    if isinstance(value, dict):
-        return triton_dtype(value["dtype"])
-    if arg["type"] == "u64":
-        return value % 2**64
-    return float(value) if arg["type"].startswith("fp") else value
-
-
 class InductorHeuristics:
-    """Inductor's decorators, reduced to remembering the kernel's constants."""
+    """Inductor's decorators, reduced to remembering the kernel's description."""
 
     def __getattr__(self, name: str) -> Any:
         def decorator(*_: Any, triton_meta: Case, **__: Any) -> Any:
-            return lambda fn: SimpleNamespace(fn=fn, constants=triton_meta["constants"])
+            return lambda fn: SimpleNamespace(fn=fn, triton_meta=triton_meta)
 
         return decorator
 
@@ -276,28 +260,10 @@ def pretend_environment(capability: int) -> None:
     sys.modules["torch._inductor.runtime.triton_helpers"] = helpers
 
 
-def load_kernel(source: Path, name: str) -> Any:
-    spec = importlib.util.spec_from_file_location(source.stem, source)
-    assert spec and spec.loader
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    if str(source.parent) not in sys.path:
-        sys.path.append(str(source.parent))
-    spec.loader.exec_module(module)
-    return getattr(module, name)
-
-
 def compile_case(path: Path, case: Case, args: dict[str, Any]) -> tuple[Any, list[bytes]]:
     """Triton's binary for the case, and the parameters that it did not fold into the code."""
-    kernel, keywords = load_kernel(path.parent / case["source"], case["kernel"]), dict(args)
-    if isinstance(kernel, SimpleNamespace):
-        known, kernel = kernel.constants | args, kernel.fn
-        keywords = {name: known[name] for name in kernel.arg_names if name in known}
-    keywords |= case["config"]
-    while isinstance(kernel, (Autotuner, Heuristics)):
-        if isinstance(kernel, Heuristics):
-            for name, rule in kernel.values.items():
-                keywords[name] = rule(keywords)
-        kernel = kernel.fn
+    decorated = load_kernel(path.parent / case["source"], case["kernel"])
+    kernel, keywords = plain_call(decorated, args, case["config"])
     compiled = kernel.warmup(grid=case["grid"], **keywords)
     values = {p.name: p.default for p in kernel.params} | keywords
     kinds = compiled.src.signature.items()
@@ -309,7 +275,7 @@ def run_case(simulator: Simulator, path: Path, options: argparse.Namespace) -> f
     case = json.loads(path.read_text())
     case["config"] |= options.config
     args = {
-        arg["name"]: simulator.upload(arg, i) if arg["type"].startswith("*") else scalar(arg)
+        arg["name"]: simulator.upload(arg, i) if is_buffer(arg) else scalar(arg)
         for i, arg in enumerate(case["args"])
     }
     try:
@@ -352,7 +318,7 @@ def main() -> int:
     pretend_environment(options.capability)
     simulator = Simulator(options.library)
     passed, failed, skipped, seconds = 0, 0, 0, 0.0
-    for path in [p for place in options.paths for p in sorted(place.rglob("*.json")) or [place]]:
+    for path in find_cases(options.paths):
         try:
             with simulator:
                 seconds += run_case(simulator, path, options)
