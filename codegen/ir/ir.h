@@ -144,12 +144,15 @@ enum {
     X(COPY, "copy", 4, IR_EFFECT)                                                                  \
     X(COPY_COMMIT, "copy_commit", 0, IR_EFFECT)                                                    \
     X(COPY_WAIT, "copy_wait", IR_ANY, IR_EFFECT)                                                   \
-    /* A signal is a view of one mbarrier. (signal) readies `number` of them; (signal, i1) says that\
-     * `number` bytes are coming; (signal, i32 parity) waits for them. */                          \
+    /* A signal is a view of one mbarrier. (signals) readies each for `number` arrivals; (signal,  \
+     * i1) says that `number` bytes are coming; (signal) is each warp's arrival; (signal, i32      \
+     * parity) waits for all of those. */                                                          \
     X(SIGNAL_INIT, "signal_init", 1, IR_EFFECT)                                                    \
     X(SIGNAL_EXPECT, "signal_expect", 2, IR_EFFECT)                                                \
+    X(SIGNAL_ARRIVE, "signal_arrive", 1, IR_EFFECT)                                                \
     X(SIGNAL_WAIT, "signal_wait", 2, IR_EFFECT)                                                    \
-    /* (view, signal, i1, offsets...) has the copy engine fill a view from tensor map `number`. */ \
+    /* (view, signal, i1, coordinates...) has the copy engine fill a view from tensor map `number`.\
+     * `axis` is the parameter that it reads through, or -1. */                                    \
     X(BOX_COPY, "box_copy", IR_ANY, IR_EFFECT)                                                     \
     /* (tile or view, view, tile) starts a dot on Hopper's tensor cores. Until a wait has passed it\
      * on, the result may only be another's accumulator. The wait lets only the newest `number` go \

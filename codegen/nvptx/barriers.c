@@ -97,6 +97,7 @@ static void add_views(struct gpu *gpu, touches *list, const struct ir_op *op,
 
 /* What `op` does that something earlier could race with. */
 static touches touches_of(struct gpu *gpu, const struct ir_op *op) {
+    enum touch_kind refill = op->attr.flags & COPY_FOLLOWS_SIGNAL ? TOUCH_STAGE : TOUCH_COPY;
     touches list = {0};
     switch (op->opcode) {
     case IR_LOAD:
@@ -113,7 +114,8 @@ static touches touches_of(struct gpu *gpu, const struct ir_op *op) {
         add_views(gpu, &list, op, TOUCH_COPY);
         break;
     case IR_BOX_COPY:
-        add(gpu, &list, of_view(op->operands[0], TOUCH_COPY));
+        add(gpu, &list, (struct touch){.kind = TOUCH_READ, .param = op->attr.axis});
+        add(gpu, &list, of_view(op->operands[0], refill));
         add(gpu, &list, of_view(op->operands[1], TOUCH_STAGE));
         break;
     case IR_SHARE:
@@ -121,12 +123,13 @@ static touches touches_of(struct gpu *gpu, const struct ir_op *op) {
         add_views(gpu, &list, op, TOUCH_WRITE);
         break;
     case IR_SIGNAL_EXPECT:
-        add_views(gpu, &list, op, TOUCH_COPY);
+        add_views(gpu, &list, op, refill);
         add_views(gpu, &list, op, TOUCH_STAGE);
         break;
     case IR_FETCH:
     case IR_DOT:
     case IR_WGMMA:
+    case IR_SIGNAL_ARRIVE:
     case IR_SIGNAL_WAIT:
         add_views(gpu, &list, op, TOUCH_READ);
         break;
@@ -154,7 +157,7 @@ static bool uses_async_proxy(const struct ir_op *op) {
 static bool needs_fence(const struct ir_op *op, touches own, touches pending) {
     for (int i = 0; uses_async_proxy(op) && i < pending.count; i++)
         for (int k = 0; pending.items[i].kind == TOUCH_UNFENCED && k < own.count; k++)
-            if (gpu_overlap(pending.items[i].owner, own.items[k].owner))
+            if (own.items[k].owner && gpu_overlap(pending.items[i].owner, own.items[k].owner))
                 return true;
     return false;
 }

@@ -19,6 +19,8 @@ enum gpu_flag {
     DOT_CHAINED = 1 << 16,          /* it trades tiles with another, so warps should own rows */
     ATOMIC_UNUSED = 1 << 17,        /* nothing needs the old values */
     BARRIER_FENCES_PROXY = 1 << 18, /* the tensor cores or the copy engine come next */
+    COPY_FOLLOWS_SIGNAL = 1 << 19,  /* a signal has said that its stage is free */
+    WAIT_OF_LEADER = 1 << 20,       /* only the thread that speaks to the copy engine need wait */
 };
 
 struct gpu {

@@ -62,19 +62,28 @@ bool host_express(struct host_writer *w, const struct ir_value *value) {
     }
 }
 
-/* The guard is the least of all the values that must not be negative. */
-bool guard_natural(struct gpu *gpu, const struct ir_value *value) {
+/* The guard is the least of all the values that must not be negative. A value that may have
+ * wrapped could be anything, so the least that an i32 can be stands for that. */
+static bool guard_at_least(struct gpu *gpu, const struct ir_value *value, int32_t least) {
     struct launch_record *record = &gpu->job->record;
     struct host_writer w = {record->guard, record->guard_length, MAX_GUARD_STEPS, false};
-    if (gpu->job->options.general || !host_express(&w, value) ||
-        (record->guard_length && !step(&w, HOST_MIN, 0)))
+    if (gpu->job->options.general || !host_express(&w, value))
+        return false;
+    if (least && !(step(&w, HOST_CONSTANT, least) && step(&w, HOST_SUB, 0)))
+        return false;
+    if (record->guard_length && !step(&w, HOST_MIN, 0))
         return false;
     record->guard_length = w.count;
     return true;
 }
 
-/* `indices % n` keeps neighbours together only where it is not negative: -16 % 16 is 0, but -15 % 16
- * is -15. Whether its accesses can be vectors may hang on that, so it is worth a check at launch. */
+bool guard_no_wrap(struct gpu *gpu, const struct ir_value *value) {
+    return guard_at_least(gpu, value, INT32_MIN + 1);
+}
+
+/* `indices % n` keeps neighbours together only where it is not negative: -16 % 16 is 0, but -15 %
+ * 16 is -15. Whether its accesses can be vectors may hang on that, so it is worth a check at
+ * launch. */
 static void guard_division(struct ir_op *op, void *data) {
     struct gpu *gpu = data;
     if ((op->opcode != IR_DIV && op->opcode != IR_REM) || !ir_is_signed(op->results[0]->type.elem))
@@ -83,7 +92,8 @@ static void guard_division(struct ir_op *op, void *data) {
     const struct facts *facts = facts_of(&gpu->facts, dividend);
     int8_t run[IR_MAX_INDEX_BITS];
     if (facts->least >= 0 || !facts->low_bits || !facts_run(facts, 1, run) ||
-        !facts_alignment(facts_of(&gpu->facts, op->operands[1]), 0) || !guard_natural(gpu, dividend))
+        !facts_alignment(facts_of(&gpu->facts, op->operands[1]), 0) ||
+        !guard_at_least(gpu, dividend, 0))
         return;
     struct ir_builder b = ir_before(gpu->function, op);
     op->operands[0] = ir_emit_value(&b, IR_HINT, dividend->type, IR_LIST(dividend));

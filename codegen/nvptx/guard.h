@@ -15,8 +15,7 @@ struct host_writer {
 bool host_express(struct host_writer *writer, const struct ir_value *value);
 bool host_scale(struct host_writer *writer, int64_t factor);
 
-/* Has each launch check, if it can, that no element of `value` is negative. Since a value that may
- * wrap could be anything, none has wrapped either. */
-bool guard_natural(struct gpu *gpu, const struct ir_value *value);
+/* Has each launch check, if it can, that the i32 arithmetic of `value` does not wrap. */
+bool guard_no_wrap(struct gpu *gpu, const struct ir_value *value);
 
 #endif

@@ -54,7 +54,8 @@ static bool accumulates(const struct waiter *w, const struct ir_op *op, struct i
 }
 
 static bool needs(const struct waiter *w, const struct ir_op *op, const struct flight *flight) {
-    bool refills = op->opcode == IR_COPY || op->opcode == IR_SIGNAL_EXPECT;
+    bool refills =
+        op->opcode == IR_COPY || op->opcode == IR_SIGNAL_EXPECT || op->opcode == IR_SIGNAL_ARRIVE;
     if (op->region_count && ir_has_trait(op, IR_CONTROL))
         return true;
     if (refills && flight->is_old)
@@ -65,21 +66,35 @@ static bool needs(const struct waiter *w, const struct ir_op *op, const struct f
     return false;
 }
 
-/* Which value the loop carries `wgmma` on as, if it may do so with no wait; or -1. */
-static int carried_in_flight(const struct waiter *w, const struct ir_op *loop,
-                             const struct ir_op *wgmma, bool is_first) {
-    const struct ir_op *yield = loop->regions[0]->last;
+static bool is_accumulator(const struct waiter *w, const struct ir_block *block,
+                           struct ir_value *value) {
+    EACH_OP (op, block) {
+        if (accumulates(w, op, value))
+            return true;
+    }
+    return false;
+}
+
+/* Whether what `wgmma` reads stays as it is into the next trip. Registers do if that trip must wait
+ * for another wgmma before it can compute them. */
+static bool can_stay(const struct ir_op *wgmma, bool is_first) {
     for (int i = DOT_A; i <= DOT_B; i++) {
         const struct ir_op *buffer = gpu_buffer_of(wgmma->operands[i]);
-        /* Registers are safe if the next trip must wait for another wgmma to compute them. */
-        bool is_safe =
-            buffer ? buffer->block != wgmma->block : !is_first && (wgmma->attr.flags & DOT_CHAINED);
-        if (!is_safe)
-            return -1;
+        if (buffer ? buffer->block == wgmma->block : is_first || !(wgmma->attr.flags & DOT_CHAINED))
+            return false;
     }
-    for (int i = 0; w->uses[wgmma->results[0]->id] == 1 && i < yield->operand_count; i++)
-        if (yield->operands[i] == wgmma->results[0])
-            return i;
+    return true;
+}
+
+/* Which value the loop carries `wgmma` on as, if that goes straight into another; or -1. */
+static int carried_in_flight(const struct waiter *w, const struct ir_op *loop,
+                             const struct ir_op *wgmma, bool is_first) {
+    const struct ir_block *body = loop->regions[0];
+    if (!can_stay(wgmma, is_first) || w->uses[wgmma->results[0]->id] != 1)
+        return -1;
+    for (int i = 0; i < loop->result_count; i++)
+        if (body->last->operands[i] == wgmma->results[0])
+            return is_accumulator(w, body, body->arguments.items[i]) ? i : -1;
     return -1;
 }
 

@@ -59,8 +59,9 @@ static LLVMValueRef leads(struct lowering *l, const struct ir_value *condition) 
 }
 
 void lower_signal_init(struct lowering *l, const struct ir_op *op) {
-    for (int64_t stage = 0; stage < (int64_t)op->attr.number; stage++) {
-        struct ptx ptx = {.form = PTX_SIGNAL_INIT, .guard = leads(l, NULL), .tail = "1"};
+    for (int64_t stage = 0; stage < (int64_t)op->operands[0]->op->attr.number; stage++) {
+        struct ptx ptx = {
+            .form = PTX_SIGNAL_INIT, .guard = leads(l, NULL), .tail = decimal(l, op->attr.number)};
         ptx_add(l, &ptx,
                 VALUES(llvm_with(l->llvm, LLVMAdd, scalar_of(l, op->operands[0]),
                                  stage * SIGNAL_BYTES)));
@@ -76,8 +77,19 @@ void lower_signal_expect(struct lowering *l, const struct ir_op *op) {
     ptx_emit(l, &ptx);
 }
 
+void lower_signal_arrive(struct lowering *l, const struct ir_op *op) {
+    struct ptx ptx = {.form = PTX_SIGNAL_ARRIVE, .guard = thread_lacks(l, WARP_SIZE - 1)};
+    ptx_add(l, &ptx, VALUES(scalar_of(l, op->operands[0])));
+    ptx_emit(l, &(struct ptx){.form = PTX_WARP_BARRIER});
+    ptx_emit(l, &ptx);
+}
+
 void lower_signal_wait(struct lowering *l, const struct ir_op *op) {
     struct ptx ptx = {.form = PTX_SIGNAL_WAIT};
+    if (op->attr.flags & WAIT_OF_LEADER) {
+        ptx.form = PTX_SIGNAL_WAIT_IF;
+        ptx_add(l, &ptx, VALUES(llvm_test(l->llvm, LLVMIntEQ, l->first_lane, 0)));
+    }
     ptx_add(l, &ptx, VALUES(scalar_of(l, op->operands[0]), scalar_of(l, op->operands[1])));
     ptx_emit(l, &ptx);
 }
@@ -86,19 +98,23 @@ void lower_box_copy(struct lowering *l, const struct ir_op *op) {
     struct llvm *llvm = l->llvm;
     const struct ir_value *view = op->operands[0];
     struct ir_type type = view->type;
+    int contiguous = layout_row_axis(type, view->layout);
+    int rank = op->operand_count - 3;
     uint32_t offsets[IR_MAX_INDEX_BITS];
     shared_offsets(view->layout, ir_bytes(type.elem), offsets);
-    EACH_SUBSET (index, ir_index_mask(type) & ~tensor_map_box_bits(type)) {
+    EACH_SUBSET (index, ir_index_mask(type) & ~tensor_map_box_bits(type, contiguous)) {
         struct ptx ptx = {
-            .form = PTX_BOX_COPY, .guard = leads(l, op->operands[2]), .vectors = {type.rank}};
-        ptx.qualifiers = arena_format(llvm->arena, ".%dd", type.rank);
+            .form = PTX_BOX_COPY, .guard = leads(l, op->operands[2]), .vectors = {rank}};
+        ptx.qualifiers = arena_format(llvm->arena, ".%dd", rank);
         LLVMValueRef address = llvm_with(llvm, LLVMAdd, scalar_of(l, view),
                                          linear_apply(offsets, IR_MAX_INDEX_BITS, index));
         ptx_add(l, &ptx, VALUES(address, l->tensor_maps[op->attr.number]));
-        for (int axis = type.rank - 1; axis >= 0; axis--)
+        for (int n = 0; n < rank; n++) {
+            int axis = tensor_map_axis(type, contiguous, n);
+            uint32_t along = axis < 0 ? 0 : gather_bits(index, ir_axis_mask(type, axis));
             ptx_add(l, &ptx,
-                    VALUES(llvm_with(llvm, LLVMAdd, scalar_of(l, op->operands[3 + axis]),
-                                     gather_bits(index, ir_axis_mask(type, axis)))));
+                    VALUES(llvm_with(llvm, LLVMAdd, scalar_of(l, op->operands[3 + n]), along)));
+        }
         ptx_add(l, &ptx, VALUES(scalar_of(l, op->operands[1])));
         ptx_emit(l, &ptx);
     }

@@ -267,6 +267,7 @@ static lower_fn *const lowerings[IR_OPCODE_COUNT] = {
     [IR_COPY_WAIT] = lower_copy_wait,
     [IR_SIGNAL_INIT] = lower_signal_init,
     [IR_SIGNAL_EXPECT] = lower_signal_expect,
+    [IR_SIGNAL_ARRIVE] = lower_signal_arrive,
     [IR_SIGNAL_WAIT] = lower_signal_wait,
     [IR_BOX_COPY] = lower_box_copy,
     [IR_WGMMA] = lower_wgmma,
@@ -399,7 +400,7 @@ void lower_function(struct lowering *l) {
                           l->gpu->job->record.threads - 1);
     if (l->gpu->job->record.shared_bytes)
         l->shared = declare_shared_memory(llvm);
-    if (l->gpu->has_wgmma)
+    if (l->gpu->has_wgmma || l->gpu->job->record.tensor_map_count)
         l->first_lane = shuffle(l, SHUFFLE_FROM, l->thread, IR_I32, llvm_i32(llvm, 0));
     take_parameters(l);
     lower_block(l, l->gpu->function->body);

@@ -27,7 +27,7 @@ struct lowering {
     struct held *held; /* by value id */
     LLVMValueRef function;
     LLVMValueRef thread;     /* its number in the block */
-    LLVMValueRef first_lane; /* that of its warp's first thread, known to be uniform; for wgmma */
+    LLVMValueRef first_lane; /* that of its warp's first thread, known to be uniform */
     LLVMValueRef shared;     /* the address of the block's shared memory */
     LLVMValueRef mailbox, first_site;
     LLVMValueRef failed_site; /* 1 + the assert that this thread failed, if not yet voted on */
@@ -123,7 +123,7 @@ lower_fn lower_dot, lower_wgmma, lower_wgmma_wait;                  /* dot.c */
 lower_fn lower_share, lower_fetch, lower_barrier;                   /* shared.c */
 lower_fn lower_copy, lower_copy_commit, lower_copy_wait;            /* copy.c */
 lower_fn lower_signal_init, lower_signal_expect, lower_signal_wait; /* copy.c */
-lower_fn lower_box_copy;                                            /* copy.c */
+lower_fn lower_signal_arrive, lower_box_copy;                       /* copy.c */
 lower_fn lower_assert, lower_print, lower_assembly;                 /* debug.c */
 
 /* Ends the program if any of its threads has failed an assert since the last vote. */

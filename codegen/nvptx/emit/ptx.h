@@ -34,8 +34,11 @@ enum ptx_trait {
     X(COPY_WAIT, PTX_ORDERED, "cp.async.wait_group %T;")                                           \
     X(SIGNAL_INIT, PTX_ORDERED, "mbarrier.init.shared::cta.b64 [%I], %T;")                         \
     X(SIGNAL_EXPECT, PTX_ORDERED, "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%I], %T;")        \
+    X(SIGNAL_ARRIVE, PTX_ORDERED, "mbarrier.arrive.shared::cta.b64 _, [%I];")                      \
     X(SIGNAL_WAIT, PTX_BOTH, "{ .reg .pred done; again: "                                          \
         "mbarrier.try_wait.parity.shared::cta.b64 done, [%I], %I; @!done bra again; }")            \
+    X(SIGNAL_WAIT_IF, PTX_BOTH, "{ .reg .pred done; @!%I bra.uni over; again: "                    \
+        "mbarrier.try_wait.parity.shared::cta.b64 done, [%I], %I; @!done bra again; over: }")      \
     X(BOX_COPY, PTX_ORDERED, "cp.async.bulk.tensor%Q.shared::cluster.global"                       \
         ".mbarrier::complete_tx::bytes [%I], [%I, {%V}], [%I];")                                   \
     X(MMA, PTX_COLLECTIVE, "mma.sync.aligned%Q {%R}, {%V}, {%V}, {%V};")                           \
