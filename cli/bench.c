@@ -1,5 +1,6 @@
 #include "cli/call.h"
 #include "cli/commands.h"
+#include "cli/graph.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/suite.h"
@@ -67,6 +68,8 @@ static bool measure(struct call *call, const struct compiles *compiles, json_t *
 
 static bool bench_case(const struct options *options, kiln_runtime *runtime, struct test_case *c,
                        json_t *facts) {
+    if (c->is_graph)
+        return graph_bench(options, runtime, c, facts);
     struct compiles compiles = {PTHREAD_MUTEX_INITIALIZER, json_object()};
     kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_COMPILE),
                                   note_compile, &compiles};
@@ -116,7 +119,8 @@ const struct command bench_command = {
     .name = "bench",
     .operands = "PATH...",
     .summary = "Tune, check and time cases: the median on the device, with a cold L2 cache",
-    .flags = "device target pinned warps stages path define exclude timeout no-cache verbose json",
+    .flags = "device target pinned warps stages path define exclude timeout no-cache no-blas "
+             "verbose json",
     .examples = "  kiln bench cases/\n"
                 "  kiln bench --json --no-cache cases/matmul.json\n",
     .run = run,

@@ -1,5 +1,6 @@
 #include "cli/call.h"
 #include "cli/commands.h"
+#include "cli/graph.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/suite.h"
@@ -33,7 +34,9 @@ static void show_binary(const struct options *options, const char *path, const j
         complain("no assembler is installed, so compiling stops at PTX; see 'kiln doctor'");
         warned = true;
     }
-    if (options->verbose)
+    if (options->verbose && json_object_get(facts, "kernels"))
+        print_line("%s: %d kernels", path, fact(facts, "kernels"));
+    else if (options->verbose)
         print_line("%s: %d threads, %d registers, %d bytes spilled, %d bytes shared", path,
                    fact(facts, "threads"), fact(facts, "registers"), fact(facts, "spill_bytes"),
                    fact(facts, "shared_bytes"));
@@ -41,6 +44,8 @@ static void show_binary(const struct options *options, const char *path, const j
 
 static bool compile_case(const struct options *options, kiln_runtime *runtime, struct test_case *c,
                          json_t *facts) {
+    if (c->is_graph)
+        return graph_compile(options, runtime, c, facts);
     struct call call;
     bool compiled =
         call_open(&call, options, runtime, c, CALL_COMPILE) && compile_call(options, &call, facts);

@@ -12,7 +12,7 @@ struct words {
 
 struct options {
     const char *device, *target, *path, *emit, *output, *kernel, *signature, *config, *trace, *save;
-    bool tune, assemble, pinned, exhaustive, json, csv, verbose, no_cache;
+    bool tune, assemble, pinned, exhaustive, json, csv, verbose, no_cache, no_blas;
     int jobs, timeout, warps, stages;
     double max_size; /* in bytes; negative if not given */
     struct words exclude, define;

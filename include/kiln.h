@@ -835,6 +835,9 @@ typedef struct kiln_external {
     kiln_call_hook function;
     void *user;
     uint64_t flags; /* KILN_REPLAYABLE */
+    /* The types of what it returns: "fp32, i64". With NULL, a result takes the type of the first
+     * kernel parameter that it is passed to, or else that of the first tensor argument. */
+    const char *results;
 } kiln_external;
 
 enum {
@@ -944,6 +947,9 @@ KILN_API kiln_status kiln_plan_measure(const kiln_plan *plan, const kiln_arg *in
                                        uint32_t input_count, uint32_t index, kiln_extent *extent);
 KILN_API kiln_status kiln_plan_workspace(const kiln_plan *plan, const kiln_arg *inputs,
                                          uint32_t input_count, uint64_t *bytes);
+/* Compiles all that a first run would, even with KILN_DEVICE_NONE. No buffer is touched. */
+KILN_API kiln_status kiln_plan_compile(kiln_plan *plan, const kiln_arg *inputs,
+                                       uint32_t input_count);
 
 typedef struct kiln_instance_options {
     uint32_t size;
@@ -968,9 +974,9 @@ KILN_API kiln_status kiln_instance_set_workspace(kiln_instance *instance, void *
  * number or None is ignored. Outputs in the host's memory are complete on return. An instance's
  * runs must follow each other on the device: use one stream, or order the streams.
  *
- * The first run with new sizes compiles and tunes. Later ones replay graphs, at any addresses, and
- * allocate nothing. Steps are launched one by one instead while `stream` is being captured, or a
- * subscriber wants completions. */
+ * The first run with new sizes compiles and tunes, and may call a kernel's callbacks from Kiln's
+ * own threads. Later ones replay graphs, at any addresses, and allocate nothing. Steps are launched
+ * one by one instead while `stream` is being captured, or a subscriber wants completions. */
 KILN_API kiln_status kiln_instance_run(kiln_instance *instance, kiln_stream stream,
                                        const kiln_arg *inputs, uint32_t input_count,
                                        const kiln_arg *outputs, uint32_t output_count);
@@ -1112,7 +1118,27 @@ KILN_API kiln_status kiln_survey(kiln_component_visitor visit, void *user);
     X(kiln_status, kernel_metrics, (const kiln_kernel *, kiln_metrics *)) \
     X(kiln_status, kernel_cost, (kiln_kernel *, const kiln_arg *, uint32_t, \
                                  const kiln_launch_options *, kiln_cost *)) \
-    X(kiln_status, event_cost, (const kiln_event *, kiln_cost *))
+    X(kiln_status, event_cost, (const kiln_event *, kiln_cost *)) \
+    X(kiln_status, plan_load, (kiln_runtime *, const char *, kiln_plan **)) \
+    X(kiln_status, plan_create, (kiln_runtime *, const kiln_plan_options *, kiln_plan **)) \
+    X(void, plan_destroy, (kiln_plan *)) \
+    X(kiln_status, plan_declare, (kiln_plan *, kiln_role, const kiln_plan_value *)) \
+    X(kiln_status, plan_add_launch, \
+      (kiln_plan *, kiln_kernel *, const char *, const kiln_launch_options *)) \
+    X(kiln_status, plan_add_copy, (kiln_plan *, const char *, const char *)) \
+    X(kiln_status, plan_add_fill, (kiln_plan *, const char *, const char *)) \
+    X(kiln_status, plan_add_call, (kiln_plan *, const char *, const char *)) \
+    X(kiln_status, plan_finish, (kiln_plan *)) \
+    X(const kiln_plan_info *, plan_describe, (const kiln_plan *)) \
+    X(kiln_status, plan_measure, \
+      (const kiln_plan *, const kiln_arg *, uint32_t, uint32_t, kiln_extent *)) \
+    X(kiln_status, plan_workspace, (const kiln_plan *, const kiln_arg *, uint32_t, uint64_t *)) \
+    X(kiln_status, plan_compile, (kiln_plan *, const kiln_arg *, uint32_t)) \
+    X(kiln_status, instance_create, (kiln_plan *, const kiln_instance_options *, kiln_instance **)) \
+    X(void, instance_destroy, (kiln_instance *)) \
+    X(kiln_status, instance_set_workspace, (kiln_instance *, void *, uint64_t)) \
+    X(kiln_status, instance_run, \
+      (kiln_instance *, kiln_stream, const kiln_arg *, uint32_t, const kiln_arg *, uint32_t))
 /* clang-format on */
 
 #define KILN_AS_FIELD(result, name, parameters) result(*name) parameters;

@@ -95,7 +95,7 @@ kiln_status call_bind(struct call *call, void *room, kiln_kernel *kernel, kiln_s
                       const kiln_arg *args, uint32_t count, const kiln_launch_options *options) {
     kiln_launch_options *own_options = room;
     const kiln_arg **slots = (const kiln_arg **)(own_options + 1);
-    *call = (struct call){kernel, stream, &call_no_options, slots, 0};
+    *call = (struct call){kernel, stream, &call_no_options, slots, 0, NULL};
     if (count > (uint32_t)kernel->positional_count)
         return refuse_count(kernel, count);
     if (count && !args)
@@ -148,7 +148,7 @@ struct call call_copy(struct arena *arena, const struct call *call) {
         values[i] = arg_copy(arena, call->slots[i]);
         slots[i] = &values[i];
     }
-    return (struct call){call->kernel, call->stream, options, slots, call->dtypes};
+    return (struct call){call->kernel, call->stream, options, slots, call->dtypes, NULL};
 }
 
 kiln_call call_view(const struct call *call, const kiln_config *config) {

@@ -9,6 +9,11 @@
 
 #include <alloca.h>
 
+struct witness {
+    void (*note)(void *data, const kiln_event *event);
+    void *data;
+};
+
 struct call {
     kiln_kernel *kernel;
     kiln_stream stream;
@@ -16,6 +21,7 @@ struct call {
     /* Never NULL, and all sound. One that has no value yet is a KILN_ARG_DEFAULT. */
     const kiln_arg **slots;
     uint64_t dtypes; /* a hash of those of the host's arguments, for the tuner's key */
+    const struct witness *witness; /* if not NULL, it alone is told of the launch */
 };
 
 extern __attribute__((visibility("hidden"))) const kiln_launch_options call_no_options;

@@ -85,14 +85,9 @@ static bool start_timing(struct device *device, struct timed_launch *timed,
 
 struct watched_launch {
     const kiln_event *event;
-    const struct device_launch *launch;
+    kiln_status (*launch)(void *data);
+    void *data;
 };
-
-static kiln_status launch_untimed(void *data) {
-    const struct watched_launch *watched = data;
-    struct device *device = watched->event->runtime->device;
-    return device->ops->launch(device, watched->launch);
-}
 
 /* A failure to time is no failure to launch. */
 static kiln_status launch_and_time(void *data) {
@@ -102,7 +97,7 @@ static kiln_status launch_and_time(void *data) {
     struct completions *completions = &event->runtime->completions;
     struct timed_launch *timed = take_spare(completions);
     bool started = timed && start_timing(device, timed, event);
-    kiln_status status = launch_untimed(data);
+    kiln_status status = watched->launch(watched->data);
     if (started && status == KILN_OK &&
         device->ops->mark_record(device, timed->after, event->stream) == KILN_OK)
         enqueue(completions, timed);
@@ -111,10 +106,10 @@ static kiln_status launch_and_time(void *data) {
     return status;
 }
 
-kiln_status completions_launch(kiln_event *event, const struct device_launch *launch) {
-    struct watched_launch watched = {event, launch};
+kiln_status completions_launch(kiln_event *event, kiln_status (*launch)(void *data), void *data) {
+    struct watched_launch watched = {event, launch, data};
     if (!hooks_want(KILN_EVENT_BIT(KILN_EVENT_COMPLETE)) || event->flags & KILN_CAPTURING)
-        return hooks_around_launch(event, launch_untimed, &watched);
+        return hooks_around_launch(event, launch, data);
     TRY(hooks_around_launch(event, launch_and_time, &watched));
     if (!(event->flags & KILN_TRIAL)) /* the tuner's clock is running */
         completions_poll(event->runtime);

@@ -23,8 +23,9 @@ void completions_init(struct completions *completions);
 /* After the last kernel's kiln_runtime_flush, and before the device is closed. */
 void completions_destroy(kiln_runtime *runtime);
 
-/* Launches on event->runtime's device, between the enter and exit hooks. */
-kiln_status completions_launch(kiln_event *event, const struct device_launch *launch);
+/* Calls `launch`, which queues work on the event's device and stream, between the enter and exit
+ * hooks. */
+kiln_status completions_launch(kiln_event *event, kiln_status (*launch)(void *data), void *data);
 
 /* Delivers what has finished, without waiting. A queued event points into its kernel, so
  * kiln_runtime_flush must come before a kernel is destroyed. */

@@ -42,6 +42,16 @@ OUT_OF_LINE kiln_status launch_check_grid(const kiln_kernel *kernel, const int64
     return KILN_OK;
 }
 
+struct order {
+    struct device *device;
+    const struct device_launch *job;
+};
+
+static kiln_status place_order(void *data) {
+    const struct order *order = data;
+    return order->device->ops->launch(order->device, order->job);
+}
+
 OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
                                               const struct variant *variant,
                                               const struct device_launch *job) {
@@ -56,7 +66,10 @@ OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
     event.call = &view;
     event.stream = call->stream;
     memcpy(event.grid, request->grid, sizeof event.grid);
-    return completions_launch(&event, job);
+    if (!call->witness)
+        return completions_launch(&event, place_order, &(struct order){device, job});
+    call->witness->note(call->witness->data, &event);
+    return device->ops->launch(device, job);
 }
 
 __attribute__((always_inline)) static inline kiln_status
@@ -74,7 +87,7 @@ submit(const struct request *request, const struct variant *variant, void **para
         .flags = (options->flags & (KILN_COOPERATIVE | KILN_DEPENDENT)) |
                  call->kernel->options.launch_flags,
     };
-    if (hooks_want(HOOKS_LAUNCH_EVENTS))
+    if (hooks_want(HOOKS_LAUNCH_EVENTS) || call->witness)
         return launch_watched(request, variant, &job);
     struct device *device = call->kernel->runtime->device;
     return device->ops->launch(device, &job);
@@ -99,12 +112,13 @@ OUT_OF_LINE static kiln_status submit_if_proved(const struct request *request,
     const struct binary *binary = &variant->program->binary;
     const struct launch_record *record = &binary->facts.record;
     struct host_launch launch = {specialization->words, specialization->param_count, request->grid};
-    if (record->guard_length && host_code_run(record->guard, record->guard_length, &launch).least < 0)
+    if (record->guard_length &&
+        host_code_run(record->guard, record->guard_length, &launch).least < 0)
         return launch_general(request);
     struct tensor_map maps[MAX_TENSOR_MAPS];
     for (uint32_t i = 0; i < record->tensor_map_count; i++) {
-        if (!tensor_map_make(variant->kernel->runtime->device, &binary->tensor_maps[i],
-                             &launch, &maps[i]))
+        if (!tensor_map_make(variant->kernel->runtime->device, &binary->tensor_maps[i], &launch,
+                             &maps[i]))
             return launch_general(request);
         hidden[i] = &maps[i];
     }
@@ -180,5 +194,15 @@ kiln_status kiln_launch_with(kiln_kernel *kernel, kiln_stream stream, const kiln
     void *room = alloca(call_room(kernel));
     TRY(call_bind(&call, room, kernel, stream, args, count, options));
     TRY(mailbox_check(kernel->runtime));
+    return tuning_launch(&call);
+}
+
+kiln_status launch_privately(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                             uint32_t count, const kiln_launch_options *options,
+                             const struct witness *witness) {
+    struct call call;
+    void *room = alloca(call_room(kernel));
+    TRY(call_bind(&call, room, kernel, stream, args, count, options));
+    call.witness = witness;
     return tuning_launch(&call);
 }

@@ -11,6 +11,11 @@
 kiln_status launch_call(const struct call *call, const kiln_config *config, const int64_t grid[3],
                         unsigned which, uint32_t flags);
 
+/* kiln_launch_with for a graph of Kiln's own: subscribers hear of it only when it is replayed. */
+kiln_status launch_privately(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
+                             uint32_t count, const kiln_launch_options *options,
+                             const struct witness *witness);
+
 /* That check of the grid alone. */
 kiln_status launch_check_grid(const kiln_kernel *kernel, const int64_t grid[3]);
 

@@ -171,6 +171,8 @@ kiln_status kiln_runtime_create(const kiln_runtime_options *options, kiln_runtim
 void kiln_runtime_destroy(kiln_runtime *runtime) {
     if (!runtime)
         return;
+    while (runtime->plans)
+        kiln_plan_destroy(runtime->plans);
     while (runtime->modules)
         kiln_module_destroy(runtime->modules);
     completions_destroy(runtime);

@@ -22,6 +22,7 @@ struct kiln_runtime {
 
     pthread_mutex_t lock; /* guards what follows, and each module's list of kernels */
     kiln_module *modules;
+    kiln_plan *plans;
     struct variant *variants_with_sites; /* those that have a device_assert */
     uint32_t site_count;
 };

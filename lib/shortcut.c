@@ -255,7 +255,7 @@ __attribute__((hot)) kiln_status kiln_launch(kiln_kernel *kernel, kiln_stream st
         return kiln_launch_with(kernel, stream, args, count, NULL);
 
     TRY(mailbox_check(kernel->runtime));
-    struct call call = {kernel, stream, &call_no_options, slots, 0};
+    struct call call = {kernel, stream, &call_no_options, slots, 0, NULL};
     struct specialization specialization = {
         .words = words, .params = params, .param_count = shortcut->param_count};
     return launch_known(&call, shortcut->variant, &specialization, grid);

@@ -7,7 +7,7 @@ LIBKILN_LLVM := $(BUILD)/lib/libkiln-llvm.so
 
 COMMON_OBJECTS := $(call objects,base codegen/ir) $(BUILD)/obj/generated/build_id.o
 RUNTIME_OBJECTS := $(COMMON_OBJECTS) $(BUILD)/obj/generated/prelude_files.o \
-    $(BUILD)/obj/generated/py_library_files.o \
+    $(BUILD)/obj/generated/py_library_files.o $(BUILD)/obj/generated/plan_files.o \
     $(call objects,codegen/python codegen/triton codegen/nvrtc hooks autotune lib)
 LLVM_OBJECTS := $(call objects,codegen/llvm codegen/nvptx codegen/cpu codegen/backend.c)
 
@@ -50,6 +50,9 @@ $(BUILD)/generated/prelude_files.c: always
 
 $(BUILD)/generated/py_library_files.c: always
 	@tools/generate.sh $@ embed codegen/python/library py_library_files
+
+$(BUILD)/generated/plan_files.c: always
+	@tools/generate.sh $@ embed lib/plan/kernels plan_files
 
 $(BUILD)/generated/build_id.c: always | requirements
 	@tools/generate.sh $@ build_id "$(shell $(LLVM_CONFIG) --version)" base codegen

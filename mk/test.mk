@@ -9,7 +9,7 @@ API_TESTS := $(call programs,test/api)
 TESTS := $(UNIT_TESTS) $(LLVM_TESTS) $(API_TESTS)
 # ThreadSanitizer is slow, and has something to say only where a test starts threads.
 THREADED_TESTS = $(patsubst %.c,$(BUILD)/%,$(shell grep -l pthread_create $(TESTS:$(BUILD)/%=%.c)))
-SIMULATOR := $(if $(wildcard test/sim/sim.mk),$(BUILD)/sim/libcuda.so.1)
+SIMULATOR := $(if $(wildcard test/sim/sim.mk),$(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libcublas.so.13)
 
 TEST_LIBRARIES := -lcmocka $(RUNTIME_LIBRARIES)
 
@@ -32,6 +32,9 @@ $(BUILD)/%.a:
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/internal.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(TEST_LIBRARIES) -o $@
+
+# NVIDIA's headers include each other through the search path.
+$(BUILD)/obj/test/unit/blas_list.o: KILN_CFLAGS += -isystem /usr/local/cuda/include
 
 # These take LLVM as a shared library, which links in no time.
 $(call objects,test/llvm): KILN_CFLAGS += $(LLVM_CFLAGS)

@@ -192,6 +192,14 @@ static kiln_status release(struct device *device, void *memory) {
     RETURN_IN_CONTEXT(device, DRIVER(cuMemFree, address_of(memory)));
 }
 
+static kiln_status allocate_pinned(struct device *device, uint64_t bytes, void **memory) {
+    RETURN_IN_CONTEXT(device, DRIVER(cuMemHostAlloc, memory, bytes, 0));
+}
+
+static void release_pinned(struct device *device, void *memory) {
+    discard(device, driver.cuMemFreeHost, memory);
+}
+
 static kiln_status copy(struct device *device, kiln_stream stream, void *to, const void *from,
                         uint64_t bytes) {
     RETURN_IN_CONTEXT(device,
@@ -294,6 +302,8 @@ static const struct device_ops cuda_ops = {
     .encode_tensor_map = encode_tensor_map,
     .allocate = allocate,
     .release = release,
+    .allocate_pinned = allocate_pinned,
+    .release_pinned = release_pinned,
     .copy = copy,
     .fill = fill,
     .stream_create = stream_create,

@@ -65,6 +65,9 @@ struct device_ops {
     /* `bytes` is not 0. The memory is aligned to 256 bytes. */
     kiln_status (*allocate)(struct device *device, uint64_t bytes, void **memory);
     kiln_status (*release)(struct device *device, void *memory);
+    /* The host's memory, for copies that do not wait. NULL where no copy ever does. */
+    kiln_status (*allocate_pinned)(struct device *device, uint64_t bytes, void **memory);
+    void (*release_pinned)(struct device *device, void *memory);
     /* Either side may be the host's memory. */
     kiln_status (*copy)(struct device *device, kiln_stream stream, void *to, const void *from,
                         uint64_t bytes);

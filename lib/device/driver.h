@@ -9,10 +9,15 @@
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
-typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream, *CUevent, *CUlinkState;
+typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream, *CUevent, *CUlinkState, *CUgraph,
+    *CUgraphNode, *CUgraphExec;
+typedef uint64_t cuuint64_t;
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureStatus,
     CUstreamCaptureMode, CUjit_option, CUjitInputType, CUtensorMapDataType, CUtensorMapInterleave,
-    CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
+    CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill, CUgraphNodeType;
+typedef struct driver_kernel_node CUDA_KERNEL_NODE_PARAMS;
+typedef struct driver_update_result CUgraphExecUpdateResultInfo;
+typedef struct driver_edge_data CUgraphEdgeData;
 typedef struct driver_launch_config CUlaunchConfig;
 typedef struct tensor_map CUtensorMap;
 

@@ -53,6 +53,22 @@
     X(cuEventQuery, "", REQUIRED, (CUevent)) \
     X(cuEventSynchronize, "", REQUIRED, (CUevent)) \
     X(cuEventElapsedTime, "_v2", OR_PLAIN, (float *, CUevent, CUevent)) \
+    X(cuStreamWaitEvent, "", REQUIRED, (CUstream, CUevent, unsigned)) \
+    X(cuStreamBeginCapture, "_v2", REQUIRED, (CUstream, CUstreamCaptureMode)) \
+    X(cuStreamEndCapture, "", REQUIRED, (CUstream, CUgraph *)) \
+    X(cuStreamGetCaptureInfo, "_v3", OPTIONAL, \
+      (CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *, const CUgraphNode **, \
+       const CUgraphEdgeData **, size_t *)) \
+    X(cuGraphDestroy, "", REQUIRED, (CUgraph)) \
+    X(cuGraphGetNodes, "", REQUIRED, (CUgraph, CUgraphNode *, size_t *)) \
+    X(cuGraphNodeGetType, "", REQUIRED, (CUgraphNode, CUgraphNodeType *)) \
+    X(cuGraphKernelNodeGetParams, "_v2", OPTIONAL, (CUgraphNode, CUDA_KERNEL_NODE_PARAMS *)) \
+    X(cuGraphInstantiateWithFlags, "", OPTIONAL, (CUgraphExec *, CUgraph, unsigned long long)) \
+    X(cuGraphExecKernelNodeSetParams, "_v2", OPTIONAL, \
+      (CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS *)) \
+    X(cuGraphExecUpdate, "_v2", OPTIONAL, (CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *)) \
+    X(cuGraphLaunch, "", REQUIRED, (CUgraphExec, CUstream)) \
+    X(cuGraphExecDestroy, "", REQUIRED, (CUgraphExec)) \
     X(cuLinkCreate, "_v2", REQUIRED, (unsigned, CUjit_option *, void **, CUlinkState *)) \
     X(cuLinkAddData, "_v2", REQUIRED, \
       (CUlinkState, CUjitInputType, void *, size_t, const char *, unsigned, CUjit_option *, \
@@ -112,6 +128,7 @@
     X(CU_STREAM_NON_BLOCKING, 1)                                 \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                          \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
+    X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                              \
     X(CU_JIT_INFO_LOG_BUFFER, 3)                                 \
     X(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, 4)                      \
     X(CU_JIT_ERROR_LOG_BUFFER, 5)                                \
@@ -137,6 +154,21 @@ struct driver_launch_config {
     void *stream;
     struct driver_launch_attribute *attributes;
     unsigned attribute_count;
+};
+
+/* CUDA_KERNEL_NODE_PARAMS. */
+struct driver_kernel_node {
+    void *function;
+    unsigned grid[3], block[3];
+    unsigned shared_bytes;
+    void **params, **extra;
+    void *kernel, *context; /* used if there is no function */
+};
+
+/* CUgraphExecUpdateResultInfo. */
+struct driver_update_result {
+    unsigned result;
+    void *node, *from_node;
 };
 
 #endif

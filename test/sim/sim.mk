@@ -11,5 +11,9 @@ $(BUILD)/sim/libcuda.so.1: $(SIM_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete,-z,defs $^ -lm -ldl -o $@
 
+# A stand-in for cuBLAS, which cannot run on the simulator.
+$(BUILD)/sim/libcublas.so.13: $(call objects,test/blas) $(BUILD)/sim/libcuda.so.1
+	$(LINK) -shared -Wl,-soname,libcublas.so.13,-z,defs $^ -o $@
+
 # The simulator's own tests call it directly. With DRIVER=real they ask a card the same questions.
 $(filter $(BUILD)/test/unit/sim_%,$(UNIT_TESTS)): $(BUILD)/sim/libcuda.so.1

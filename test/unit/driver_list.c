@@ -48,6 +48,10 @@ static void structs_have_nvidias_layout(void **state) {
     CHECK_FIELD(driver_launch_config, stream, CUlaunchConfig, hStream);
     CHECK_FIELD(driver_launch_config, attributes, CUlaunchConfig, attrs);
     CHECK_FIELD(driver_launch_config, attribute_count, CUlaunchConfig, numAttrs);
+    assert_int_equal(sizeof(struct driver_kernel_node), sizeof(CUDA_KERNEL_NODE_PARAMS));
+    CHECK_FIELD(driver_kernel_node, shared_bytes, CUDA_KERNEL_NODE_PARAMS, sharedMemBytes);
+    CHECK_FIELD(driver_kernel_node, kernel, CUDA_KERNEL_NODE_PARAMS, kern);
+    assert_int_equal(sizeof(struct driver_update_result), sizeof(CUgraphExecUpdateResultInfo));
     assert_int_equal(sizeof(CUtensorMap), 128);
     assert_int_equal(sizeof(CUdeviceptr), sizeof(unsigned long long));
 }
