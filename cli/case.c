@@ -1,6 +1,7 @@
 #include "cli/case.h"
 
 #include "cli/output.h"
+#include "cli/session.h"
 
 #include <errno.h>
 #include <math.h>
@@ -419,22 +420,8 @@ static bool read_launch(struct test_case *c) {
 }
 
 static bool read_document(struct test_case *c, const char *path) {
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return failure("cannot read it: %s", strerror(errno));
-    int first = getc(file);
-    bool has_byte_order_mark = first == 0xef && getc(file) == 0xbb && getc(file) == 0xbf;
-    if (!has_byte_order_mark)
-        ungetc(first, file);
-    json_error_t error;
-    c->document = json_loadf(file, JSON_REJECT_DUPLICATES, &error);
-    fclose(file);
-    if (!c->document && first >= 0xfe)
-        return failure("it is in UTF-16: save it as UTF-8");
-    if (!c->document && first == EOF)
-        return failure("it is empty");
-    if (!c->document)
-        return failure("not JSON at line %d, column %d: %s", error.line, error.column, error.text);
+    if (!read_json(path, &c->document))
+        return false;
     const json_t *version = json_object_get(c->document, "version");
     if (version && json_integer_value(version) != CASE_VERSION)
         return failure("\"version\" must be %d: it may be from a newer Kiln", CASE_VERSION);

@@ -3,6 +3,7 @@
 #include "cli/graph.h"
 #include "cli/output.h"
 #include "cli/session.h"
+#include "cli/signature.h"
 #include "cli/suite.h"
 
 #include <errno.h>
@@ -86,62 +87,6 @@ static bool emit_case(const struct options *options, kiln_runtime *runtime, cons
     return emitted;
 }
 
-/* A value that stands for all of its type: a pointer is aligned to 16 bytes unless ":1" follows,
- * and an integer is a multiple of 16 only if ":16" does. A word that is no type is a constant. */
-static bool parse_signature_entry(char *text, kiln_arg *arg) {
-    const struct element_type *type =
-        strncmp(text, "tl.", 3) == 0 ? element_type_named(text + 3) : NULL;
-    if (type) {
-        *arg = kiln_type(type->dtype);
-        return true;
-    }
-    bool is_pointer = text[0] == '*', aligned = has_suffix(text, ":16");
-    bool unaligned = has_suffix(text, ":1");
-    if (aligned || unaligned)
-        *strrchr(text, ':') = '\0';
-    type = element_type_named(text + is_pointer);
-    if (!type && (is_pointer || aligned || unaligned))
-        return failure("--signature: there is no type '%s'", text);
-    if (!type)
-        *arg = parse_constant(text);
-    else if (is_pointer)
-        *arg = kiln_buffer((void *)(uintptr_t)(PRETEND_ADDRESS + (unaligned ? type->size : 0)),
-                           type->dtype, 1);
-    else if (type->kind == ELEMENT_BOOL)
-        *arg = kiln_bool(true);
-    else
-        *arg = type->kind == ELEMENT_FLOAT ? kiln_float(1) : kiln_int(aligned ? 16 : 17);
-    if (type)
-        arg->dtype = type->dtype;
-    return true;
-}
-
-/* The kernel's own declarations, as Inductor's kernels have them. */
-static char *declared_signature(const kiln_kernel *kernel) {
-    char *signature = format_text("%s", "");
-    const kiln_parameter *parameter;
-    for (uint32_t i = 0; (parameter = kiln_kernel_parameter(kernel, i)); i++) {
-        bool is_extra = parameter->flags & KILN_EXTRA;
-        if (parameter->slot < 0)
-            continue;
-        if (!is_extra && (!parameter->type || parameter->flags & KILN_CONSTEXPR))
-            break;
-        char *longer = format_text("%s,%s", signature, is_extra ? "1" : parameter->type);
-        free(signature);
-        signature = longer;
-    }
-    return signature;
-}
-
-static bool parse_signature(char *signature, struct call *call) {
-    call->args = allocate(strlen(signature), sizeof *call->args);
-    char *rest;
-    for (char *entry = strtok_r(signature, ", ", &rest); entry; entry = strtok_r(NULL, ", ", &rest))
-        if (!parse_signature_entry(entry, &call->args[call->arg_count++]))
-            return false;
-    return true;
-}
-
 static bool register_from_flags(const struct options *options, const char *path,
                                 struct call *call) {
     kiln_config config = {.text = options->config,
@@ -173,18 +118,19 @@ static bool describe_binary(const struct options *options, const struct call *ca
 
 static bool compile_source(const struct options *options, kiln_runtime *runtime, const char *path) {
     struct call call = {.runtime = runtime, .launch.size = sizeof call.launch};
-    char *signature = NULL;
+    struct signature signature = {0};
     bool compiled = register_from_flags(options, path, &call);
     if (compiled) {
-        signature = options->signature ? format_text("%s", options->signature)
-                                       : declared_signature(call.kernel);
-        compiled = parse_signature(signature, &call) &&
-                   (options->emit ? emit(options, &call) : describe_binary(options, &call));
+        char *declared = signature_declared(call.kernel);
+        compiled = signature_parse(&signature, options->signature ? options->signature : declared);
+        free(declared);
+        call.args = signature.args;
+        call.arg_count = signature.count;
+        compiled = compiled && (options->emit ? emit : describe_binary)(options, &call);
         if (!compiled && !options->signature)
             failure("%s\n(--signature gives the arguments' types)", problem());
     }
-    free(signature);
-    free(call.args);
+    signature_free(&signature);
     call_close(&call);
     return compiled;
 }

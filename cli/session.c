@@ -66,8 +66,7 @@ kiln_arg parse_constant(const char *text) {
     return *text && !*end ? kiln_float(real) : kiln_string(text);
 }
 
-bool session_load(const struct options *options, kiln_runtime *runtime, const char *path,
-                  kiln_module **module) {
+kiln_module_options session_module_options(const struct options *options, const char *path) {
     kiln_named *values = allocate(options->define.count, sizeof *values);
     for (size_t i = 0; i < options->define.count; i++) {
         const char *text = options->define.items[i], *equals = strchr(text, '=');
@@ -77,16 +76,45 @@ bool session_load(const struct options *options, kiln_runtime *runtime, const ch
         else
             values[i].value = equals ? parse_constant(equals + 1) : kiln_bool(true);
     }
-    kiln_module_options wanted = {.size = sizeof wanted,
-                                  .value_count = (uint32_t)options->define.count,
-                                  .values = values,
-                                  .path = path,
-                                  .search_path = options->path};
+    return (kiln_module_options){.size = sizeof(kiln_module_options),
+                                 .value_count = (uint32_t)options->define.count,
+                                 .values = values,
+                                 .path = path,
+                                 .search_path = options->path};
+}
+
+void free_module_options(const kiln_module_options *wanted) {
+    for (uint32_t i = 0; i < wanted->value_count; i++)
+        free((char *)wanted->values[i].name);
+    free((kiln_named *)wanted->values);
+}
+
+bool session_load(const struct options *options, kiln_runtime *runtime, const char *path,
+                  kiln_module **module) {
+    kiln_module_options wanted = session_module_options(options, path);
     bool loaded = succeeded(kiln_module_create(runtime, &wanted, module));
-    for (size_t i = 0; i < options->define.count; i++)
-        free((char *)values[i].name);
-    free(values);
+    free_module_options(&wanted);
     return loaded;
+}
+
+bool read_json(const char *path, json_t **document) {
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return failure("cannot read it: %s", strerror(errno));
+    int first = getc(file);
+    bool has_byte_order_mark = first == 0xef && getc(file) == 0xbb && getc(file) == 0xbf;
+    if (!has_byte_order_mark)
+        ungetc(first, file);
+    json_error_t error;
+    *document = json_loadf(file, JSON_REJECT_DUPLICATES, &error);
+    fclose(file);
+    if (!*document && first >= 0xfe)
+        return failure("it is in UTF-16: save it as UTF-8");
+    if (!*document && first == EOF)
+        return failure("it is empty");
+    if (!*document)
+        return failure("not JSON at line %d, column %d: %s", error.line, error.column, error.text);
+    return true;
 }
 
 bool has_suffix(const char *text, const char *suffix) {

@@ -4,6 +4,7 @@
 
 #include "cli/options.h"
 
+#include <jansson.h>
 #include <kiln.h>
 
 /* Where a buffer is said to be when a kernel is only compiled. */
@@ -21,6 +22,10 @@ bool session_open(const struct options *options, bool launches, kiln_runtime **r
 bool session_load(const struct options *options, kiln_runtime *runtime, const char *path,
                   kiln_module **module);
 
+/* The options that session_load uses: those of --define and --path. */
+kiln_module_options session_module_options(const struct options *options, const char *path);
+void free_module_options(const kiln_module_options *wanted);
+
 /* Reads True, False, None or a number; anything else is a string. */
 kiln_arg parse_constant(const char *text);
 
@@ -30,6 +35,9 @@ void find_files(const struct options *options, const char *suffix, struct words 
 void add_folder(const struct options *options, const char *folder, const char *suffix,
                 struct words *paths);
 void free_paths(struct words *paths);
+
+/* Reads a file that a person may have written, with or without a byte order mark. */
+bool read_json(const char *path, json_t **document);
 
 bool has_suffix(const char *text, const char *suffix);
 

@@ -215,6 +215,8 @@ static kiln_arg nested_from_python(kiln_module *module, struct arena *arena,
                                           : kiln_int((int64_t)value->integer);
     if (value->kind == PY_FLOAT)
         return kiln_float(value->real);
+    if (value->kind == PY_STR && strlen(value->string) < value->length)
+        py_raise(module->py, "ValueError", "a string that holds a NUL cannot be an argument");
     if (value->kind == PY_STR)
         return kiln_string(arena_string(arena, value->string));
     if (tl_as_dtype(value))

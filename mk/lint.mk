@@ -2,10 +2,13 @@
 
 C_FOLDERS := include base codegen hooks autotune lib cli examples bench test
 C_SOURCES := $(call files,$(C_FOLDERS),*.c)
-C_FILES := $(C_SOURCES) $(call files,$(C_FOLDERS),*.h)
-SHELL_SCRIPTS := .ci/run $(call files,tools test bench,*.sh)
+C_FILES := $(C_SOURCES) $(call files,$(C_FOLDERS),*.h) $(call files,examples,*.cpp)
+# These include headers that `kiln wrap` generates. Their tests build them, with -Werror.
+C_SOURCES := $(filter-out examples/pytorch/% test/wrap/%,$(C_SOURCES))
+SHELL_SCRIPTS := .ci/run $(call files,tools test bench examples,*.sh)
 # Kernels and the prelude are Triton, whose types are not Python's, so only scripts are typed.
-PYTHON_SCRIPTS := $(wildcard tools/*.py bench/*.py bench/peer/*.py test/*.py)
+PYTHON_SCRIPTS := $(wildcard tools/*.py bench/*.py bench/peer/*.py test/*.py) \
+    $(wildcard examples/hosts/*.py examples/pytorch/*.py)
 LINTERS := build/linters
 
 .PHONY: lint lint-tools lint-format lint-python lint-shell lint-includes format

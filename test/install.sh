@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs Kiln outside the checkout, from `make dist` and from `make install`, and builds and runs
-# the demo against each through pkg-config and through CMake.
+# Installs Kiln outside the checkout, from `make dist` and from a fresh clone, and builds and runs the
+# demo against each through pkg-config and through CMake.
 set -euo pipefail
 
 scratch=$(mktemp -d)
@@ -23,6 +23,7 @@ try_installation() (
     cmake -S "$examples" -B out -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
     cmake --build out >/dev/null
     out/demo "$examples/softmax.py" | tail -n 1
+    [ "$(out/host | xargs)" = "0.25 0.75 0.5 0.5" ]
 )
 
 make -s dist
@@ -32,5 +33,13 @@ echo "build/kiln.tar.xz has $size bytes"
 tar -C "$scratch" -xf build/kiln.tar.xz
 try_installation "$scratch/kiln"
 
-make -s install DESTDIR="$scratch/stage" PREFIX=/opt/kiln
+# The clone is gone before its installation is tried. It is built unoptimised, to save time.
+if [ -e .git ]; then
+    git clone -q . "$scratch/clone"
+    make -s -C "$scratch/clone" -j"$(nproc)" install CFLAGS=-O0 DESTDIR="$scratch/stage" PREFIX=/opt/kiln
+    rm -rf "$scratch/clone"
+else
+    echo "skipped the clone, as this is no git checkout: installing from here instead"
+    make -s install DESTDIR="$scratch/stage" PREFIX=/opt/kiln
+fi
 try_installation "$scratch/stage/opt/kiln"

@@ -1,5 +1,6 @@
 /* Tensors from elsewhere: DLPack, against its own header, and safetensors files. */
 #include "test/support/host.h"
+#include "test/support/weights.h"
 
 #include <dlpack/dlpack.h>
 #include <stdio.h>
@@ -131,18 +132,9 @@ static void what_dlpack_has_and_kiln_lacks_is_refused(void **state) {
 
 /* ---- Safetensors ---- */
 
-/* In `header`, ' stands for ". */
 static const char *write_weights(struct host *host, const char *header, const void *data,
                                  size_t bytes) {
-    const char *path = host_write_file(host, "weights.safetensors", "");
-    FILE *file = fopen(path, "wb");
-    uint64_t length = strlen(header);
-    fwrite(&length, sizeof length, 1, file);
-    for (const char *c = header; *c; c++)
-        putc(*c == '\'' ? '"' : *c, file);
-    fwrite(data, 1, bytes, file);
-    assert_int_equal(fclose(file), 0);
-    return path;
+    return weights_write(host_write_file(host, "weights.safetensors", ""), header, data, bytes);
 }
 
 static const char sample_header[] =

@@ -42,6 +42,13 @@ void shell_printed(const char *text) {
         fail_msg("there is no '%s' in:\n%s", text, output);
 }
 
+void shell_skip_unless(const char *command, const char *reason) {
+    if (*shell(0, "{ %s; } >/dev/null 2>&1 || echo no", command)) {
+        print_message("%s\n", reason);
+        skip();
+    }
+}
+
 json_t *shell_json(void) {
     json_decref(objects);
     objects = json_array();

@@ -12,6 +12,19 @@ const char *shell(int status, const char *format, ...) __attribute__((format(pri
 /* Fails the test unless the latest command's output holds `text`. */
 void shell_printed(const char *text);
 
+/* Skips the test unless the command succeeds, giving `reason`. */
+void shell_skip_unless(const char *command, const char *reason);
+
+/* Follows "cc FILE...", to link a host with this build. A sanitizer must be in the host too. */
+#if defined(__SANITIZE_ADDRESS__)
+#define SHELL_SANITIZER " -fsanitize=address,undefined"
+#elif defined(__SANITIZE_THREAD__)
+#define SHELL_SANITIZER " -fsanitize=thread"
+#else
+#define SHELL_SANITIZER ""
+#endif
+#define SHELL_WITH_KILN SHELL_SANITIZER " -Iinclude $BUILD/lib/libkiln.so.1 -Wl,-rpath,$BUILD/lib"
+
 /* The latest command's lines that are JSON objects, as a list that lasts until the next command. */
 json_t *shell_json(void);
 

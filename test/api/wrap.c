@@ -1,0 +1,186 @@
+/* kiln wrap: what it generates is built, with every warning an error, and run. */
+#include "test/support/host.h"
+#include "test/support/shell.h"
+#include "test/support/weights.h"
+
+#include <string.h>
+
+#define STRICT " -Wall -Wextra -Wshadow -Wpedantic -Werror -trigraphs -Iinclude -I$TMPDIR"
+#define WRAP_KERNELS "$KILN wrap test/wrap/kernels.json --define SUPPLIED=42 --output $TMPDIR/ops"
+
+/* Builds $TMPDIR/host from a host and the generated source of that name. */
+static void build_host(const char *host, const char *name) {
+    shell(0, "cc -std=c99" STRICT " -Wconversion -Wmissing-prototypes -fsyntax-only $TMPDIR/%s.c",
+          name);
+    shell(0,
+          "cc -std=c99" STRICT " -Wno-pedantic %s $TMPDIR/%s.c -o $TMPDIR/host" SHELL_WITH_KILN
+          " -ldl",
+          host, name);
+}
+
+/* Away from the sources, which the host must not need. */
+static void run_host(const struct host *host, const char *arguments) {
+    bool on_cpu = kiln_runtime_describe(host->runtime)->device == KILN_DEVICE_CPU;
+    shell(0, "cd $TMPDIR && KILN_DEVICE=%s ./host %s", on_cpu ? "cpu" : "cuda", arguments);
+}
+
+static void kernels_run_through_their_functions(void **state) {
+    struct host *host = host_of(state);
+    shell(0, WRAP_KERNELS);
+    build_host("test/wrap/kernels_host.c", "ops");
+    run_host(host, "");
+}
+
+static void a_plan_goes_to_the_cpu_and_back_on_the_hosts_stream(void **state) {
+    struct host *host = host_of(state);
+    shell(0, "$KILN wrap test/wrap/detour.json --output $TMPDIR/detour");
+    build_host("test/wrap/detour_host.c", "detour");
+    run_host(host, "");
+}
+
+static void write_graph_weights(const char *layout) {
+    char header[512];
+    snprintf(header, sizeof header,
+             "{'__metadata__': {'arg0_1': 'layer */ weight', 'arg1_1': 'rows', 'arg2_1': 'class'},"
+             " 'layer */ weight': {%s, 'data_offsets': [0, 16]},"
+             " '_tensor_constant0': {'dtype': 'F32', 'shape': [2, 2], 'data_offsets': [16, 32]}}",
+             layout);
+    weights_write(shell_path("model.safetensors"), header, (float[]){1, 2, 3, 4, 0, 10, 10, 0}, 32);
+}
+
+#define WRAP_GRAPH "$KILN wrap test/wrap/graph.py --output $TMPDIR/model"
+#define WITH_WEIGHTS " --weights $TMPDIR/model.safetensors"
+
+static void a_compiled_model_takes_weights_and_externals(void **state) {
+    struct host *host = host_of(state);
+    write_graph_weights("'dtype': 'F32', 'shape': [2, 2]");
+    shell(0, WRAP_GRAPH WITH_WEIGHTS " && cat $TMPDIR/model.h");
+    shell_printed("cpp_negate_0(float*, const int64_t)");
+    shell_printed("int64_t rows, kiln_f32_2d class_,");
+    build_host("test/wrap/graph_host.c", "model");
+    run_host(host, "model.safetensors");
+}
+
+static void the_wrong_weights_are_refused(void **state) {
+    (void)state;
+    shell(1, WRAP_GRAPH);
+    shell_printed("needs the constant '_tensor_constant0'");
+    write_graph_weights("'dtype': 'I32', 'shape': [2, 2]");
+    shell(1, WRAP_GRAPH WITH_WEIGHTS);
+    shell_printed("is i32, and the plan takes fp32");
+    write_graph_weights("'dtype': 'F32', 'shape': [4, 1]");
+    shell(1, WRAP_GRAPH WITH_WEIGHTS);
+    shell_printed("has the shape (4, 1), and the plan takes (2, 2)");
+}
+
+/* With a plan of the same interface in place of PyTorch's. */
+static void the_guides_program_runs(void **state) {
+    struct host *host = host_of(state);
+    weights_write(shell_path("model.safetensors"),
+                  "{'table': {'dtype': 'F32', 'shape': [3, 2], 'data_offsets': [0, 24]}}",
+                  (float[]){0, 1, 0.25f, 0.75f, 0.5f, 0.5f}, 24);
+    shell(0, "cp test/wrap/lookup.json test/wrap/kernels.py $TMPDIR &&"
+             " $KILN wrap $TMPDIR/lookup.json --output $TMPDIR/model && rm $TMPDIR/kernels.py");
+    build_host("examples/pytorch/tag.c", "model");
+    run_host(host, "model.safetensors 2 0 1");
+    shell_printed("0.500000 0.500000\n0.000000 1.000000\n0.250000 0.750000\n");
+}
+
+/* No flag turns a warning into an error here. */
+static void a_wrong_argument_does_not_compile(void **state) {
+    (void)state;
+    static const char *const calls[] = {
+        "ops_scale(ops, 0, f32, f32, 2, 3)", /* the right one */
+        "ops_scale(ops, 0, f32, f64, 2, 3)",      "ops_scale(ops, 0, f32, on_host, 2, 3)",
+        "ops_scale(ops, 0, f32, f32.data, 2, 3)", "ops_scale(ops, 0, f32, 2, f32, 3)",
+        "ops_scale(ops, 0, f32, f32, 2)",         "ops_corners(ops, 0, f32, f32, matrix)",
+    };
+    shell(0, WRAP_KERNELS " && $KILN wrap test/wrap/detour.json --output $TMPDIR/detour");
+    for (uint32_t i = 0; i < LENGTH(calls); i++) {
+        shell_write("call.c",
+                    "#include \"ops.h\"\n#include \"detour.h\"\n"
+                    "kiln_f32_buffer f32; kiln_f64_buffer f64; kiln_host_f32_buffer on_host;\n"
+                    "kiln_f32_2d matrix;\n"
+                    "kiln_status call(ops_wrapper *ops) { return %s; }\n",
+                    calls[i]);
+        shell(i > 0, "cc -w -fsyntax-only -Iinclude $TMPDIR/call.c");
+        shell(i > 0, "c++ -x c++ -std=c++20 -w -fsyntax-only -Iinclude $TMPDIR/call.c");
+    }
+}
+
+static void a_files_name_stays_text(void **state) {
+    (void)state;
+    const char *name = "k\"\n#error ?\?) \xff\\.py";
+    shell(0, "cp examples/softmax.py '%s'", shell_path(name));
+    shell(0,
+          "$KILN wrap '%s' --name '/* int' --signature '*fp32, *fp32, i32, i32, 16, 1'"
+          " --path '*/\"?\?/' --output \"$TMPDIR/my-ops 2.h\"",
+          shell_path(name));
+    shell(0,
+          "cc -std=c99" STRICT " -c \"$TMPDIR/my-ops 2.c\" -o $TMPDIR/ops.o && nm $TMPDIR/ops.o");
+    shell_printed("T my_ops_2_int\n");
+}
+
+static void a_mistake_is_explained_and_nothing_is_written(void **state) {
+    (void)state;
+#define SOFTMAX "examples/softmax.py --signature "
+    static const char *const lines[][2] = {
+        {"examples/softmax.py", "softmax does not declare its types, so it needs a signature"},
+        {SOFTMAX "'*fp32, *fp32'", "the signature has no entry for 'rows'"},
+        {SOFTMAX "'*fp32, *fp32, i32, i32, 8, 1, 1'", "takes 6 arguments, and the signature has 7"},
+        {SOFTMAX "'*float'", "there is no type '*float'"},
+        {SOFTMAX "'tensordesc<fp32[4'", "there is no type"},
+        {SOFTMAX "'*fp32, fp32, i32, i32, 8, 1'", "softmax.py:14"},
+        {SOFTMAX "'*fp32' --grid 'cdiv(row, 2)'", "'row'"},
+        {SOFTMAX "'*fp32' --config 'ROWS=\"a\\0b\"'", "holds a NUL"},
+        {"test/wrap/kernels.json", "SUPPLIED"},
+        {"$TMPDIR/importer.py --signature '*fp32'", "helper"},
+        {"$TMPDIR/nul.json", "byte 1 is NUL"},
+        {"$TMPDIR/typo.json", "grids"},
+        {"$TMPDIR/step.json", "run: step 1: the recipe has no kernel called 'k'"},
+        {"$TMPDIR/newer.json", "reads only a recipe with \"version\": 1"},
+    };
+    shell_write("helper.py", "import triton.language as tl\nONE = tl.constexpr(1)\n");
+    shell_write("importer.py", "import triton, triton.language as tl\nfrom helper import ONE\n"
+                               "@triton.jit\ndef k(out):\n    tl.store(out, ONE)\n");
+    shell_write("nul.py", "#%c", 0);
+#define RECIPE(name, text) shell_write(name, "{\"version\": " text "}")
+    RECIPE("nul.json", "1, \"plans\": [{\"name\": \"run\", \"file\": \"nul.py\"}]");
+    RECIPE("typo.json", "1, \"kernels\": [{\"file\": \"a\", \"kernel\": \"k\", \"grids\": \"1\"}]");
+    RECIPE("step.json",
+           "1, \"plans\": [{\"name\": \"run\", \"steps\": [{\"launch\": \"k\", \"args\": \"\"}]}]");
+    RECIPE("newer.json", "2, \"novelty\": 1");
+    for (uint32_t i = 0; i < LENGTH(lines); i++) {
+        shell(1, "$KILN wrap %s --output $TMPDIR/refused", lines[i][0]);
+        shell_printed(lines[i][1]);
+    }
+    shell(1, "test -e $TMPDIR/refused.h");
+    shell(
+        0,
+        "$KILN wrap $TMPDIR/importer.py --signature '*fp32' --path $TMPDIR --output $TMPDIR/found");
+}
+
+static void only_generated_files_are_replaced(void **state) {
+    (void)state;
+    shell(0, WRAP_KERNELS " && cp $TMPDIR/ops.c $TMPDIR/first.c");
+    shell(0, WRAP_KERNELS " && cmp $TMPDIR/ops.c $TMPDIR/first.c");
+    shell_write("mine.c", "int main;\n");
+    shell(1, "$KILN wrap test/wrap/detour.json --output $TMPDIR/mine");
+    shell_printed("mine.c was not generated, so it will not be replaced");
+    assert_string_equal(shell(0, "cat $TMPDIR/mine.*"), "int main;\n");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ON_BOTH(kernels_run_through_their_functions),
+        ON_GPU(a_plan_goes_to_the_cpu_and_back_on_the_hosts_stream),
+        ON_BOTH(a_compiled_model_takes_weights_and_externals),
+        cmocka_unit_test(the_wrong_weights_are_refused),
+        ON_BOTH(the_guides_program_runs),
+        cmocka_unit_test(a_wrong_argument_does_not_compile),
+        cmocka_unit_test(a_files_name_stays_text),
+        cmocka_unit_test(a_mistake_is_explained_and_nothing_is_written),
+        cmocka_unit_test(only_generated_files_are_replaced),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
