@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    DOUBLE_DIGITS_SIZE = 32
+};
+
 static bool reserve(struct text *text, size_t extra) {
     if (text->failed)
         return false;
@@ -94,16 +98,25 @@ void text_format(struct text *text, const char *format, ...) {
     va_end(arguments);
 }
 
+/* Whether there is a number with that many decimals that reads back as `value`. It is the nearest,
+ * except that above a power of two the doubles are twice as far apart, so the next may do too. */
+static bool find_digits(char digits[DOUBLE_DIGITS_SIZE], int decimals, double value) {
+    format_in_c_locale(digits, DOUBLE_DIGITS_SIZE, "%.*e", decimals, value);
+    char *last = strchr(digits, 'e') - 1;
+    if (fabs(parse_double(digits, NULL)) < fabs(value) && *last != '9')
+        ++*last;
+    return parse_double(digits, NULL) == value;
+}
+
 void text_add_double(struct text *text, double value) {
     if (!isfinite(value)) {
         text_add(text, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
         return;
     }
-    char digits[32];
-    int decimals = -1;
-    do
-        format_in_c_locale(digits, sizeof digits, "%.*e", ++decimals, value);
-    while (parse_double(digits, NULL) != value);
+    char digits[DOUBLE_DIGITS_SIZE];
+    int decimals = 0;
+    while (!find_digits(digits, decimals, value))
+        decimals++;
     int exponent = (int)strtol(strchr(digits, 'e') + 1, NULL, 10);
     if (exponent < -4 || exponent >= 16)
         text_add(text, digits);

@@ -61,6 +61,12 @@ def test_searching_and_trimming():
     raises(ValueError, "a".index, "b")
 
 
+def test_a_power_of_two_has_the_fewest_digits():
+    assert repr(2.0**-44) == "5.684341886080802e-14"
+    assert repr(-(2.0**89)) == "-6.189700196426902e+26"
+    assert repr(2.0**-1074) == "5e-324"
+
+
 def test_repr():
     assert (
         repr([None, (1,), (), {"a": 1.0}, {2}, set(), "it's", "a\"'\t"])
