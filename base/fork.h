@@ -3,7 +3,8 @@
 #ifndef BASE_FORK_H
 #define BASE_FORK_H
 
-/* Between these, another thread's fork waits. They do not nest. */
+/* Between these, another thread's fork waits. They do not nest, and never surround a call to the
+ * CUDA driver or to the host. */
 void forks_hold(void);
 void forks_allow(void);
 

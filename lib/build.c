@@ -1,6 +1,5 @@
 #include "lib/build.h"
 
-#include "base/fork.h"
 #include "base/thread.h"
 
 #include <string.h>
@@ -66,6 +65,7 @@ kiln_status build_start(struct build *build, const struct call *call, const kiln
     return KILN_OK;
 }
 
+/* Under protect. */
 static kiln_status assemble(struct build *build) {
     struct binary *binary = &build->binary;
     struct assembly assembly = {
@@ -74,9 +74,7 @@ static kiln_status assemble(struct build *build) {
         .line_information = build->options.line_info,
         .arena = &build->arena,
     };
-    forks_hold();
     kiln_status status = toolchain_assemble(&build->call->kernel->runtime->toolchain, &assembly);
-    forks_allow();
     if (status != KILN_OK)
         return error_set(status, "%s: %s", binary->name, error_message());
     binary->code = assembly.cubin;
@@ -84,7 +82,7 @@ static kiln_status assemble(struct build *build) {
     binary->facts.registers = assembly.registers;
     binary->facts.spill_bytes = assembly.spill_bytes;
     binary->facts.assembled = true;
-    build->log = assembly.log;
+    build->log = arena_format(&build->arena, "%s%s", build->log ? build->log : "", assembly.log);
     return KILN_OK;
 }
 

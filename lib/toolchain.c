@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "base/build_id.h"
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/heap.h"
 #include "lib/api.h"
 #include "lib/device/driver.h"
@@ -155,9 +156,16 @@ bool toolchain_can_assemble(const struct toolchain *toolchain) {
 kiln_status toolchain_assemble(const struct toolchain *toolchain, struct assembly *assembly) {
     const struct device *device = toolchain->device;
     assembly->arch = device->arch;
+    /* A child needs nvJitLink whole. It has no use for the driver, whose own handler for a fork
+     * may wait for this thread's next call, so forks are never held around that. */
     struct jitlink jitlink;
+    forks_hold();
     kiln_status status = open_jitlink(toolchain, &jitlink);
-    if (status == KILN_OK)
-        return assemble_with_jitlink(&jitlink, assembly);
-    return device->driver_version ? assemble_with_driver(device->context, assembly) : status;
+    bool is_open = status == KILN_OK;
+    if (is_open)
+        status = assemble_with_jitlink(&jitlink, assembly);
+    forks_allow();
+    if (is_open || !device->driver_version)
+        return status;
+    return assemble_with_driver(device->context, assembly);
 }

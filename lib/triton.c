@@ -347,6 +347,7 @@ static void run_front_end(struct py *py, void *data) {
     struct ir_function *function = tl_build(py, source->jit, &signature, &build->arena);
     note_accesses(build, &signature, function);
     note_sites(build, function);
+    build->log = function->log.bytes;
     build->binary.cost = ir_cost_model_of(function);
     translation->job = NEW(&build->arena, struct backend_job);
     translation->job->function = function;

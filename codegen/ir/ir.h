@@ -12,6 +12,7 @@
 #ifndef CODEGEN_IR_IR_H
 #define CODEGEN_IR_IR_H
 
+#include "base/text.h"
 #include "codegen/ir/type.h"
 
 enum ir_trait {
@@ -303,6 +304,10 @@ struct ir_site {
     struct ir_location location;
 };
 
+enum {
+    IR_MAX_LOG_BYTES = 64 * 1024
+};
+
 struct ir_function {
     struct arena *arena;
     const char *name;
@@ -311,6 +316,7 @@ struct ir_function {
     VECTOR(struct ir_param) params;
     VECTOR(struct ir_site) sites;
     int value_count;
+    struct text log; /* what static_print wrote, cut short at IR_MAX_LOG_BYTES */
 };
 
 /* Visits a block's own ops. The body of the loop may unlink `op`, or add ops before it. */

@@ -89,10 +89,19 @@ static struct py_value *device_print(struct py *py, struct py_value **args) {
     return NULL;
 }
 
-/* The library never writes to the host's streams while it compiles. */
+static void add_to_log(struct text *log, const char *text) {
+    text_append(log, text, strnlen(text, IR_MAX_LOG_BYTES - log->length));
+}
+
+/* The library never writes to the host's streams, so this goes to the compile's log. */
 static struct py_value *static_print(struct py *py, struct py_value **args) {
-    (void)py;
-    (void)args;
+    struct text *log = &tl_compiler(py)->b.function->log;
+    const char *separator = py_is_absent(args[1]) ? " " : py_to_string(py, args[1]);
+    for (int i = 0; i < args[0]->count; i++) {
+        add_to_log(log, i ? separator : "");
+        add_to_log(log, py_to_string(py, args[0]->items[i]));
+    }
+    add_to_log(log, py_is_absent(args[2]) ? "\n" : py_to_string(py, args[2]));
     return NULL;
 }
 

@@ -78,6 +78,7 @@ static void run_kernel(struct py *py, void *data) {
     struct ir_function *function = ir_function_new(build->arena, def->text);
     function->location =
         (struct ir_location){arena_string(build->arena, def->source->path), def->line, def->column};
+    function->log.arena = build->arena;
     build->function = function;
     struct tl_compiler compiler = {
         .py = py,

@@ -317,6 +317,34 @@ static void the_driver_can_assemble(void **state) {
                      0);
 }
 
+/* The CPU goes first, so that the driver's handler for a fork runs before Kiln's. */
+static int forking_while_the_driver_assembles(const char *unused) {
+    (void)unused;
+    struct host *host = child_host(KILN_DEVICE_CPU);
+    host_module(host, scale_source);
+    host->options.device = KILN_DEVICE_CUDA;
+    host_restart(host);
+    struct compiler compiler = {host_kernel(host_module(host, scale_source), "scale", "1", NULL),
+                                1};
+    pthread_t thread;
+    alarm(60);
+    assert_int_equal(pthread_create(&thread, NULL, keep_compiling, &compiler), 0);
+    while (compiler.factor < 40) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        waitpid(child, NULL, 0);
+    }
+    compiler.factor = 0;
+    pthread_join(thread, NULL);
+    return finish(host);
+}
+
+static void a_fork_never_waits_for_the_driver(void **state) {
+    host_of(state);
+    assert_int_equal(host_run_self("fork", "", (const char *[]){"KILN_ASSEMBLER=driver", NULL}), 0);
+}
+
 static void note_component(void *user, const kiln_component *component) {
     assert_true(*component->purpose && *component->detail && *component->cure);
     if (strcmp(component->name, "compiler") == 0)
@@ -338,9 +366,13 @@ static const struct {
     const char *mode;
     int (*run)(const char *argument);
 } children[] = {
-    {"llvm-first", with_llvm_first},  {"llvm-second", with_llvm_second},
-    {"comma", with_decimal_comma},    {"late", ending_before_destroy},
-    {"device", reporting_the_device}, {"assemble", with_assembler},
+    {"llvm-first", with_llvm_first},
+    {"llvm-second", with_llvm_second},
+    {"comma", with_decimal_comma},
+    {"late", ending_before_destroy},
+    {"device", reporting_the_device},
+    {"assemble", with_assembler},
+    {"fork", forking_while_the_driver_assembles},
 };
 
 int main(int count, char **arguments) {
@@ -356,6 +388,7 @@ int main(int count, char **arguments) {
         ON_GPU(a_late_destroy_is_quiet),
         ON_GPU(the_default_is_the_gpu_if_there_is_one),
         ON_GPU(the_driver_can_assemble),
+        ON_GPU(a_fork_never_waits_for_the_driver),
         cmocka_unit_test(the_survey_says_what_is_missing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

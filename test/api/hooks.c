@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -321,12 +322,37 @@ static void subscribers_come_and_go_while_threads_launch(void **state) {
     assert_true(seen >= 20 * LAUNCHERS);
 }
 
+static void keep_log(void *user, const kiln_event *event, uint64_t *slot) {
+    (void)slot;
+    *(char **)user = strdup(event->message ? event->message : "");
+}
+
+static void static_print_reaches_a_subscriber(void **state) {
+    struct host *host = host_of(state);
+    kiln_module *module = host_module(host, "@triton.jit\n"
+                                            "def tell(out, N: tl.constexpr):\n"
+                                            "    tl.static_print('N is', N, out.dtype)\n"
+                                            "    tl.static_print(1, 2, sep='%s', end='!')\n");
+    char *log = NULL;
+    kiln_subscription *subscription;
+    kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_COMPILE), keep_log,
+                                  &log};
+    assert_ok(kiln_subscribe(&subscriber, &subscription));
+    kiln_arg out = host_buffer(host, KILN_F32, 1, NULL);
+    assert_ok(kiln_launch(host_kernel(module, "tell", "1", "N=8"), NULL, &out, 1));
+    assert_ok(kiln_unsubscribe(subscription));
+    static const char expected[] = "N is 8 pointer<fp32>\n1%s2!";
+    assert_memory_equal(log, expected, strlen(expected));
+    free(log);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_BOTH(handwritten_and_generated_kernels_fire_alike),
         ON_GPU(no_launch_escapes_while_tuning),
         ON_GPU(a_failed_launch_has_an_exit_and_no_completion),
         ON_CPU(launch_metadata_comes_on_request),
+        ON_BOTH(static_print_reaches_a_subscriber),
         ON_BOTH(the_summary_counts_trials_apart),
         ON_GPU(timing_waits_for_nothing_and_stays_bounded),
         ON_GPU(observers_leave_a_capture_whole),
