@@ -160,23 +160,30 @@ static int plan_round(const struct race *race, uint64_t spent, uint64_t run_time
     return (int)MIN(affordable, (uint64_t)MAX(MIN(samples + 1, room), 0));
 }
 
+static void run_rounds(void *data) {
+    struct race *race = data;
+    struct rig *rig = race->search->rig;
+    uint64_t start = rig->ops->now(rig);
+    for (int laps = 1; laps;) {
+        uint64_t round_start = rig->ops->now(rig);
+        or_fail(run_round(race, laps));
+        uint64_t end = rig->ops->now(rig);
+        uint64_t run_time = (end - round_start) / (uint64_t)(laps * race->running);
+        race->is_warming = false;
+        drop_losers(race, race->search->flags & KILN_TUNE_EXHAUSTIVE);
+        laps = plan_round(race, end - start, run_time);
+    }
+    move(race->field, find_leader(race), 0);
+}
+
 kiln_status search_race(struct search *search, struct trial **field, int count) {
-    struct rig *rig = search->rig;
     struct race race = {search, field, count, .is_warming = true};
     for (int i = 0; i < count; i++) {
         field[i]->count = 0;
         field[i]->fastest = INT64_MAX;
     }
-    uint64_t start = rig->ops->now(rig);
-    for (int laps = 1; laps;) {
-        uint64_t round_start = rig->ops->now(rig);
-        TRY(run_round(&race, laps));
-        uint64_t end = rig->ops->now(rig);
-        uint64_t run_time = (end - round_start) / (uint64_t)(laps * race.running);
-        race.is_warming = false;
-        drop_losers(&race, search->flags & KILN_TUNE_EXHAUSTIVE);
-        laps = plan_round(&race, end - start, run_time);
-    }
-    move(field, find_leader(&race), 0);
-    return KILN_OK;
+    search->rig->ops->take_turn(search->rig);
+    kiln_status status = protect(run_rounds, &race);
+    search->rig->ops->end_turn(search->rig);
+    return status;
 }

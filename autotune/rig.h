@@ -38,6 +38,9 @@ struct rig_ops {
     kiln_status (*read_timer)(struct rig *rig, int timer, int64_t *nanoseconds);
     /* The host's clock, in nanoseconds. */
     uint64_t (*now)(struct rig *rig);
+    /* Around a race, so that two on one device do not time each other's work. */
+    void (*take_turn)(struct rig *rig);
+    void (*end_turn)(struct rig *rig);
 };
 
 #endif

@@ -32,6 +32,12 @@ _Noreturn void fail(kiln_status status, const char *format, ...) PRINTF_LIKE(2);
 _Noreturn void fail_with(kiln_status status);
 _Noreturn void fail_invariant(const char *condition, const char *file, int line);
 
+/* Under protect: passes on the failure of a function that returns its status. */
+static inline void or_fail(kiln_status status) {
+    if (status != KILN_OK)
+        fail_with(status);
+}
+
 /* An assertion that a guest can afford: under protect, it gives KILN_ERROR_INTERNAL. */
 #define INVARIANT(condition) \
     ((condition) ? (void)0 : fail_invariant(#condition, __FILE__, __LINE__))

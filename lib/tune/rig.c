@@ -3,8 +3,13 @@
 
 #include "base/thread.h"
 
+#include <time.h>
+
 enum {
-    CHILL_CACHES = 2 /* writing this many times the cache's size leaves nothing else in it */
+    CHILL_CACHES = 2,  /* writing this many times the cache's size leaves nothing else in it */
+    TURN_DEVICES = 64, /* any more share turns */
+    TURN_NANOSECONDS = 2000 * 1000 * 1000,
+    TURN_POLL_NANOSECONDS = 200 * 1000
 };
 
 static struct stream_rig *own(struct rig *rig) {
@@ -16,6 +21,11 @@ static struct device *device_of(struct rig *rig) {
 }
 
 static kiln_status allocate(struct rig *rig, uint64_t bytes, void **memory) {
+    /* Kiln's own memory is released by waiting for the stream, which would ruin a capture. */
+    if (!own(rig)->runtime->allocator.allocate &&
+        device_of(rig)->ops->is_capturing(device_of(rig), own(rig)->stream))
+        return error_set(KILN_ERROR_UNSUPPORTED,
+                         "under graph capture, a hook's clone() needs the host's allocator");
     return runtime_scratch_allocate(own(rig)->runtime, own(rig)->stream, bytes, memory);
 }
 
@@ -71,8 +81,38 @@ static uint64_t now(struct rig *rig) {
     return clock_nanoseconds();
 }
 
-static const struct rig_ops ops = {allocate, release, copy,       fill, wait_for_stream,
-                                   chill,    mark,    read_timer, now};
+/* A turn is a lease, not a lock. The host's hooks run during a race and may wait for anything, and
+ * a fork may lose the thread that has the turn, so none is waited for past its end. */
+
+static _Atomic uint64_t turn_ends[TURN_DEVICES];
+static _Thread_local int races_on_this_thread;
+
+static _Atomic uint64_t *turn_end_of(struct rig *rig) {
+    const struct device *device = device_of(rig);
+    return &turn_ends[device->kind == KILN_DEVICE_CPU ? 0 : (1 + device->ordinal) % TURN_DEVICES];
+}
+
+static void take_turn(struct rig *rig) {
+    own(rig)->turn_end = 0;
+    if (races_on_this_thread++)
+        return;
+    for (;; nanosleep(&(struct timespec){.tv_nsec = TURN_POLL_NANOSECONDS}, NULL)) {
+        uint64_t end = *turn_end_of(rig);
+        uint64_t time = clock_nanoseconds();
+        own(rig)->turn_end = time + TURN_NANOSECONDS;
+        if (end < time &&
+            atomic_compare_exchange_strong(turn_end_of(rig), &end, own(rig)->turn_end))
+            return;
+    }
+}
+
+static void end_turn(struct rig *rig) {
+    races_on_this_thread--;
+    atomic_compare_exchange_strong(turn_end_of(rig), &own(rig)->turn_end, 0);
+}
+
+static const struct rig_ops ops = {allocate, release,    copy, fill,      wait_for_stream, chill,
+                                   mark,     read_timer, now,  take_turn, end_turn};
 
 struct stream_rig stream_rig_of(kiln_runtime *runtime, kiln_stream stream) {
     return (struct stream_rig){

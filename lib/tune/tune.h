@@ -247,6 +247,7 @@ struct stream_rig {
     kiln_stream stream;
     uint64_t chill_bytes;
     void *chill_memory;
+    uint64_t turn_end;
     device_mark marks[RIG_TIMERS][2];
 };
 

@@ -2,12 +2,15 @@
 #include "test/support/tuned.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     N = 300,
+    MOST_CALLERS = 6,
     HALVES = 4096,
     HALF_ONE = 0x3c00,
     HALF_TWO = 0x4000
@@ -494,26 +497,31 @@ static void *launch_together(void *data) {
     return NULL;
 }
 
-static void threads_tune_a_key_once(void **state) {
-    enum {
-        THREADS = 6
-    };
-    struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+/* Each caller launches its kernel at the same moment, and must see one increment. */
+static void launch_from_threads(struct host *host, struct caller *callers, int count) {
     pthread_barrier_t start;
-    pthread_t threads[THREADS];
-    struct caller callers[THREADS];
-    pthread_barrier_init(&start, NULL, THREADS);
-    for (int i = 0; i < THREADS; i++) {
-        callers[i] = (struct caller){kernel, &start, host_buffer(host, KILN_F32, N, NULL), KILN_OK};
+    pthread_t threads[MOST_CALLERS];
+    pthread_barrier_init(&start, NULL, (unsigned)count);
+    for (int i = 0; i < count; i++) {
+        callers[i].start = &start;
+        callers[i].x = host_buffer(host, KILN_F32, N, NULL);
         pthread_create(&threads[i], NULL, launch_together, &callers[i]);
     }
-    for (int i = 0; i < THREADS; i++) {
+    for (int i = 0; i < count; i++) {
         pthread_join(threads[i], NULL);
         assert_int_equal(callers[i].status, KILN_OK);
         assert_all(host, callers[i].x, 1);
     }
     pthread_barrier_destroy(&start);
+}
+
+static void threads_tune_a_key_once(void **state) {
+    struct host *host = host_of(state);
+    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    struct caller callers[MOST_CALLERS];
+    for (int i = 0; i < MOST_CALLERS; i++)
+        callers[i] = (struct caller){.kernel = kernel};
+    launch_from_threads(host, callers, MOST_CALLERS);
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), 1);
 }
 
@@ -541,6 +549,66 @@ static void a_failure_while_tuning_restores_memory_and_stores_nothing(void **sta
     assert_int_equal(
         tuned_resolve(increment(host, (kiln_tune_options){0}), ARGS(x, kiln_int(N))).origin,
         KILN_ORIGIN_UNTIMED);
+}
+
+/* Who is between a trial's two hooks, and whether two ever were. */
+struct track {
+    atomic_int runners;
+    atomic_bool was_shared;
+};
+
+static kiln_status enter_track(void *user, const kiln_call *call, int reset_only) {
+    struct track *track = user;
+    (void)call;
+    if (!reset_only && track->runners++)
+        track->was_shared = true;
+    usleep(2000);
+    return KILN_OK;
+}
+
+static kiln_status leave_track(void *user, const kiln_call *call, kiln_status launch) {
+    (void)call;
+    ((struct track *)user)->runners--;
+    return launch;
+}
+
+static void different_kernels_take_turns_to_be_timed(void **state) {
+    enum {
+        THREADS = 3
+    };
+    struct host *host = host_of(state);
+    struct track track = {0};
+    kiln_tune_options tuning = {.flags = KILN_TUNE_AFRESH,
+                                .pre_hook = enter_track,
+                                .post_hook = leave_track,
+                                .user = &track};
+    struct caller callers[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        callers[i] = (struct caller){.kernel = increment(host, tuning)};
+    launch_from_threads(host, callers, THREADS);
+    assert_int_equal(host_event_count(KILN_EVENT_TUNED), THREADS);
+    assert_false(track.was_shared);
+}
+
+static void a_clone_never_ruins_a_capture(void **state) {
+    struct host *host = host_of(state);
+    kiln_kernel *kernel =
+        tuned_kernel(host, "accumulate_cloning", BY_BLOCKS, NULL, (kiln_tune_options){0});
+    kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
+    kiln_arg args[] = {x, x, host_buffer(host, KILN_F32, N, NULL), kiln_int(N)};
+    assert_ok(kiln_launch(kernel, NULL, args, 4));
+    kiln_stream stream = tuned_begin_capture(host);
+    assert_refused(kiln_launch(kernel, stream, args, 4), KILN_ERROR_UNSUPPORTED, "allocator");
+    tuned_end_capture(host, stream);
+}
+
+static void num_ctas_changes_no_result(void **state) {
+    struct host *host = host_of(state);
+    kiln_module *module = host_load(host, "tuned.py");
+    kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
+    kiln_kernel *kernel = host_kernel(module, "increment", BY_BLOCKS, "BLOCK=64, num_ctas=4");
+    assert_ok(kiln_launch(kernel, NULL, ARGS(x, kiln_int(N))));
+    assert_all(host, x, 1);
 }
 
 int main(int count, char **words) {
@@ -573,6 +641,9 @@ int main(int count, char **words) {
         ON_CPU(the_host_constrains_and_ranks),
         ON_BOTH(heuristics_run_on_both_sides_of_the_choice),
         ON_BOTH(threads_tune_a_key_once),
+        ON_BOTH(different_kernels_take_turns_to_be_timed),
+        ON_GPU(a_clone_never_ruins_a_capture),
+        ON_BOTH(num_ctas_changes_no_result),
         ON_GPU(a_failure_while_tuning_restores_memory_and_stores_nothing),
     };
     if (count == 2)

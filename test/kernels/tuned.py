@@ -88,6 +88,9 @@ accumulate_hooked = triton.autotune(
 accumulate_peeking = triton.autotune(
     blocks(256, pre_hook=lambda nargs: nargs["z"].fill_(nargs["x"][0])), key=[]
 )(accumulate)
+accumulate_cloning = triton.autotune(
+    blocks(256, pre_hook=lambda nargs: nargs["z"].copy_(nargs["x"].clone())), key=[]
+)(accumulate)
 fill_first = triton.autotune(
     blocks(0, pre_hook=lambda nargs: nargs["out"].fill_(2**40 + 3)), key=[]
 )(leave_mark)

@@ -106,8 +106,14 @@ static uint64_t now(struct rig *rig) {
     return fake_of(rig)->clock;
 }
 
-static const struct rig_ops rig_ops = {allocate, release, copy,       NULL, wait_for_device,
-                                       chill,    mark,    read_timer, now};
+/* No other race shares its device. */
+static void need_no_turn(struct rig *rig) {
+    (void)rig;
+}
+
+static const struct rig_ops rig_ops = {allocate,    release, copy,       NULL, wait_for_device,
+                                       chill,       mark,    read_timer, now,  need_no_turn,
+                                       need_no_turn};
 
 /* The subject. */
 
