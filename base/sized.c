@@ -2,16 +2,17 @@
 
 #include "base/bits.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
-    SIZED_SMALLEST = 8,
+    SIZED_UNIT = 8, /* every release's size is a multiple: any other would cut a field in two */
     SIZED_LARGEST = 4096
 };
 
 static kiln_status read_size(const void *callers, const char *type_name, uint32_t *given) {
     memcpy(given, callers, sizeof *given);
-    if (*given < SIZED_SMALLEST || *given > SIZED_LARGEST || *given % sizeof *given != 0)
+    if (!*given || *given > SIZED_LARGEST || *given % SIZED_UNIT != 0)
         return error_set(KILN_ERROR_ARGUMENT, "%s.size is %u: set it to sizeof(%s)", type_name,
                          *given, type_name);
     return KILN_OK;
@@ -37,5 +38,12 @@ kiln_status sized_write(void *to, const void *from, size_t size, const char *typ
     memset(to, 0, given);
     memcpy(to, from, MIN(size, given));
     memcpy(to, &given, sizeof given);
+    return KILN_OK;
+}
+
+kiln_status sized_check_flags(uint64_t flags, uint64_t known, const char *type_name) {
+    if (flags & ~known)
+        return error_set(KILN_ERROR_ARGUMENT, "%s has unknown flags: %#" PRIx64, type_name,
+                         flags & ~known);
     return KILN_OK;
 }

@@ -17,4 +17,7 @@ kiln_status sized_write(void *to, const void *from, size_t size, const char *typ
 #define SIZED_WRITE(to, from, type) \
     sized_write((type *){to}, (const type *){from}, sizeof(type), #type)
 
+/* A flag that is ignored today could never be given a meaning. `known` has all those there are. */
+kiln_status sized_check_flags(uint64_t flags, uint64_t known, const char *type_name);
+
 #endif

@@ -74,6 +74,8 @@ kiln_status kiln_profiler_start(const kiln_profiler_options *options, kiln_profi
     *profiler = NULL;
     kiln_profiler_options copy;
     TRY(SIZED_READ(&copy, options, kiln_profiler_options));
+    TRY(sized_check_flags(copy.flags, KILN_PROFILE_SUMMARY | KILN_PROFILE_NVTX,
+                          "kiln_profiler_options"));
     kiln_profiler *started = heap_alloc(1, sizeof *started);
     if (!started)
         return KILN_ERROR_MEMORY;

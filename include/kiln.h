@@ -9,12 +9,17 @@
  * Errors. A function that can fail returns a kiln_status, leaves its results zeroed and every
  *   handle usable, and explains itself through kiln_last_error. Kiln never prints or exits.
  * Ownership. What a function is given is read only during the call, unless it says otherwise. A
- *   runtime owns its modules, and a module its kernels: destroying one destroys those below it. A
- *   pointer that Kiln returns lasts as long as the handle that it came from.
+ *   callback and its `user` are kept as long as the handle that they were given for. A runtime owns
+ *   its modules, and a module its kernels: destroying one destroys those below it. A pointer that
+ *   Kiln returns lasts as long as the handle that it came from; one that it passes to a callback
+ *   lasts for that call.
  * Threads. Any number of threads may share any handle, but none may be using a handle that is
  *   being destroyed. Callbacks run on the calling thread with no lock held, unless stated.
+ *   They must return: no exception or longjmp may pass through Kiln.
  * Growth. A struct that begins with `size` may gain fields at its end. Set `size` to its sizeof and
- *   the rest to zero, which always selects the default. Other structs and all numbers are fixed. */
+ *   the rest to zero, which always selects the default; a field or a flag that the library does not
+ *   know is refused. In a struct that Kiln gives, `size` says which fields it has. Other structs
+ * and all numbers are fixed, but a later release may give a status, kind or flag that is new. */
 #ifndef KILN_H
 #define KILN_H
 
@@ -25,7 +30,11 @@
 extern "C" {
 #endif
 
+#ifdef __GNUC__
 #define KILN_API __attribute__((visibility("default")))
+#else
+#define KILN_API
+#endif
 
 #define KILN_VERSION "0.1.0"
 /* Raised by each release that adds to this header. */
@@ -58,7 +67,8 @@ typedef enum kiln_status {
     KILN_ERROR_INTERNAL = 12,      /* A fault in Kiln: please report it. */
     KILN_ERROR_STATIC_ASSERT = 13, /* A kernel's static_assert failed for this config. */
     KILN_ERROR_DEVICE_LOST = 14,   /* A fault on the GPU ended its context for this process. */
-    KILN_ERROR_FROZEN = 15         /* The call needs a binary that a frozen runtime lacks. */
+    KILN_ERROR_FROZEN = 15,        /* The call needs a binary that a frozen runtime lacks. */
+    KILN_STATUS_MAX = INT32_MAX    /* Never returned: it lets the type hold any later status. */
 } kiln_status;
 
 /* Why this thread's latest failed call failed. Never NULL; lasts until its next call to Kiln. */
@@ -292,7 +302,8 @@ typedef struct kiln_runtime_info {
     uint64_t bytes_per_second; /* the memory's peak; 0 if unknown */
 } kiln_runtime_info;
 
-/* `options` may be NULL. No call to Kiln changes the thread's current context. */
+/* `options` may be NULL. No call to Kiln changes the thread's current context. Destroy the runtime
+ * before resetting its device. */
 KILN_API kiln_status kiln_runtime_create(const kiln_runtime_options *options,
                                          kiln_runtime **runtime);
 /* Like every destroy, it accepts NULL. Kernels must have finished on the device. */
@@ -365,7 +376,7 @@ typedef struct kiln_config {
     uint32_t value_count;
     uint16_t num_warps;  /* by default 4 */
     uint16_t num_stages; /* by default 3 */
-    uint32_t num_ctas;   /* by default 1 */
+    uint32_t num_ctas;   /* changes nothing: one block of threads runs each program */
     uint32_t maxnreg;
     kiln_call_hook pre_hook; /* runs before every launch with this config */
     void *user;
@@ -452,7 +463,8 @@ typedef struct kiln_launch_options {
 
 /* Launches the kernel, first compiling and tuning it if no cache has the answer. `args` are its
  * parameters in order, less those that are supplied in another way, and then its extras. Those left
- * off the end take their defaults. A warm launch takes no lock and allocates nothing. */
+ * off the end take their defaults. Only the first launch with each key and specialisation takes a
+ * lock or allocates. */
 KILN_API kiln_status kiln_launch(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
                                  uint32_t count);
 KILN_API kiln_status kiln_launch_with(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
@@ -612,7 +624,7 @@ KILN_API kiln_status kiln_kernel_tune(kiln_kernel *kernel, kiln_stream stream, c
  * began. */
 KILN_API kiln_status kiln_kernel_time(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
                                       uint32_t count, const kiln_launch_options *options,
-                                      uint64_t *percentiles);
+                                      uint64_t percentiles[3]);
 
 /* From now on, chooses only among configs that agree with all that `pin` sets; if none does, every
  * config takes those values. NULL lifts the pin. */
@@ -684,7 +696,7 @@ typedef struct kiln_event {
     uint64_t start;          /* not on enter and exit, which read no clock */
     uint64_t duration;       /* on completion and for a trial, the time on the device */
     uint64_t stage_times[4]; /* of a compile, by kiln_stage */
-    const char *message;     /* explains `status` */
+    const char *message;     /* explains `status`; or else, a compile's log */
 } kiln_event;
 
 /* `slot` starts as zero, and is the subscriber's own from a launch's enter to its exit. */

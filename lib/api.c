@@ -40,6 +40,8 @@ const char *kiln_status_name(kiln_status status) {
         NAME(KILN_ERROR_STATIC_ASSERT);
         NAME(KILN_ERROR_DEVICE_LOST);
         NAME(KILN_ERROR_FROZEN);
+    case KILN_STATUS_MAX:
+        break;
     }
 #undef NAME
     return "an unknown status";

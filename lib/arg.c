@@ -1,6 +1,7 @@
 #include "lib/arg.h"
 
 #include "base/bits.h"
+#include "base/sized.h"
 #include "codegen/triton/language.h"
 #include "codegen/triton/signature.h"
 #include "lib/module.h"
@@ -82,6 +83,7 @@ static kiln_status check_descriptor(const kiln_arg *arg) {
 static kiln_status check_single(const kiln_arg *arg) {
     if (arg->kind >= COUNT_OF(kind_names))
         return REFUSE("%d is no kind of argument", arg->kind);
+    TRY(sized_check_flags(arg->flags, KILN_SHARED | KILN_PAD_NAN, "it"));
     bool needs_dtype = arg_is_memory(arg) || arg->kind == KILN_ARG_DTYPE;
     if ((needs_dtype || arg->dtype) && !kiln_dtype_size(arg->dtype))
         return REFUSE("%d is no element type", arg->dtype);

@@ -47,7 +47,7 @@ static inline bool is_plainly_sound(const kiln_arg *arg) {
         [KILN_ARG_BUFFER] = {KILN_BOOL, KILN_F64},
     };
     return (uint8_t)(arg->dtype - dtypes[arg->kind].first) < dtypes[arg->kind].count &&
-           (uint64_t)arg->count <= ARG_MAX_ELEMENTS && !arg->device;
+           (uint64_t)arg->count <= ARG_MAX_ELEMENTS && !(arg->device | arg->flags);
 }
 
 __attribute__((cold)) static kiln_status refuse_count(const kiln_kernel *kernel, uint32_t count) {
@@ -69,8 +69,8 @@ static kiln_status check_omitted(const struct call *call, int slot) {
 }
 
 static kiln_status check_options(const kiln_launch_options *options) {
-    if (options->flags & ~(uint32_t)(KILN_EXPLICIT_GRID | KILN_COOPERATIVE | KILN_DEPENDENT))
-        return error_set(KILN_ERROR_ARGUMENT, "the launch has unknown flags: %#x", options->flags);
+    TRY(sized_check_flags(options->flags, KILN_EXPLICIT_GRID | KILN_COOPERATIVE | KILN_DEPENDENT,
+                          "kiln_launch_options"));
     const uint32_t *cluster = options->cluster;
     if ((cluster[0] | cluster[1] | cluster[2]) && !(cluster[0] && cluster[1] && cluster[2]))
         return error_set(KILN_ERROR_ARGUMENT, "a cluster needs all three of its axes");

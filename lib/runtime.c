@@ -133,8 +133,9 @@ static void describe(kiln_runtime *runtime) {
 }
 
 static kiln_status start(kiln_runtime *runtime, const kiln_runtime_options *options) {
-    if (options->flags & ~(uint32_t)(KILN_NO_DISK_CACHE | KILN_TRUST_CACHE | KILN_LINE_INFORMATION))
-        return error_set(KILN_ERROR_ARGUMENT, "the runtime has unknown flags: %#x", options->flags);
+    TRY(sized_check_flags(options->flags,
+                          KILN_NO_DISK_CACHE | KILN_TRUST_CACHE | KILN_LINE_INFORMATION,
+                          "kiln_runtime_options"));
     if (!options->allocator.allocate != !options->allocator.release)
         return error_set(KILN_ERROR_ARGUMENT, "an allocator needs both of its functions");
     runtime->flags = options->flags;

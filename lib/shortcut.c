@@ -162,7 +162,8 @@ static void learn(struct call *call, uint32_t count, const uint64_t *key, int ke
     if (param_count >= 0 && (variant_peek(call, &config->info, 0, &variant) != KILN_OK || !variant))
         return;
 
-    pthread_mutex_lock(&kernel->tuning->lock);
+    if (pthread_mutex_trylock(&kernel->tuning->lock) != 0)
+        return;
     if (settled_config(call) == config) {
         memo_put(&shortcuts->by_key, key, key_length,
                  variant ? share(variant, config, param_count) : &dead_end);
@@ -211,9 +212,11 @@ static inline bool find_grid(const struct shortcut *shortcut, const kiln_arg *co
 
 /* The rest of arg_check, for an argument that add_common has taken. */
 static inline bool is_sound(const kiln_arg *arg) {
+    if (arg->device | (arg->flags & ~KILN_SHARED))
+        return false;
     if (arg->kind != KILN_ARG_BUFFER)
         return !arg->dtype;
-    return arg->dtype - 1U < KILN_F64 && (uint64_t)arg->count <= ARG_MAX_ELEMENTS && !arg->device;
+    return arg->dtype - 1U < KILN_F64 && (uint64_t)arg->count <= ARG_MAX_ELEMENTS;
 }
 
 __attribute__((hot)) kiln_status kiln_launch(kiln_kernel *kernel, kiln_stream stream,

@@ -65,16 +65,13 @@ static void answer(void *data) {
 }
 
 static kiln_status ask(struct query query, kiln_resolution *resolution) {
-    uint32_t size = resolution ? resolution->size : sizeof *resolution;
-    if (size < sizeof *resolution)
-        return error_set(KILN_ERROR_ARGUMENT, "set the kiln_resolution's size to its sizeof");
+    if (resolution)
+        TRY(SIZED_WRITE(resolution, &query.resolution, kiln_resolution));
     kiln_status status = protect(answer, &query);
     arena_release(&query.arena);
-    if (resolution) {
-        *resolution = query.resolution;
-        resolution->size = size;
-    }
-    return status;
+    if (status != KILN_OK || !resolution)
+        return status;
+    return SIZED_WRITE(resolution, &query.resolution, kiln_resolution);
 }
 
 kiln_status kiln_kernel_resolve(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,
@@ -95,7 +92,7 @@ kiln_status kiln_kernel_tune(kiln_kernel *kernel, kiln_stream stream, const kiln
 
 kiln_status kiln_kernel_time(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args,
                              uint32_t count, const kiln_launch_options *options,
-                             uint64_t *percentiles) {
+                             uint64_t percentiles[3]) {
     REQUIRE(percentiles);
     memset(percentiles, 0, 3 * sizeof *percentiles);
     REQUIRE(kernel);

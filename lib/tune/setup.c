@@ -392,8 +392,7 @@ static kiln_status read_options(kiln_tune_options *options, const kiln_kernel_op
     TRY(SIZED_READ(options, given->tuning, kiln_tune_options));
     if (given->config_count && !given->configs)
         return api_null_error("kiln_kernel_register", "options->configs");
-    if (options->flags & ~(uint32_t)ALL_FLAGS)
-        return error_set(KILN_ERROR_ARGUMENT, "tuning has unknown flags: %#x", options->flags);
+    TRY(sized_check_flags(options->flags, ALL_FLAGS, "kiln_tune_options"));
     options->key_limit = options->key_limit ? options->key_limit : DEFAULT_KEY_LIMIT;
     options->measure_ms = options->measure_ms ? options->measure_ms : DEFAULT_MEASURE_MS;
     options->descent_ms = options->descent_ms ? options->descent_ms : DEFAULT_DESCENT_MS;

@@ -94,11 +94,15 @@ static void malformed_arguments(void **state) {
     const int64_t two[] = {2}, three[] = {3}, negative[] = {-1}, huge[] = {INT64_MAX, INT64_MAX};
     kiln_arg vector = kiln_tensor(out.as.data, KILN_I64, 1, two, NULL);
     kiln_arg nothing = kiln_default();
+    kiln_arg flagged = kiln_int(2);
+    flagged.flags = 0x80;
+    assert_ok(kiln_launch(store, NULL, ARGS(out, kiln_int(2))));
     const struct {
         kiln_arg arg;
         const char *words;
     } cases[] = {
         {kiln_arg_of(99, 0, 0), "99 is no kind of argument"},
+        {flagged, "unknown flags: 0x80"},
         {kiln_buffer(out.as.data, 0, 1), "0 is no element type"},
         {kiln_arg_of(KILN_ARG_INT, 77, 0), "77 is no element type"},
         {kiln_buffer(out.as.data, KILN_I64, -1), "cannot have a length of -1"},
@@ -216,6 +220,30 @@ static void structs_from_other_releases(void **state) {
     kiln_runtime_destroy(runtime);
     older.size = 0;
     assert_refused(kiln_runtime_create(&older, &runtime), KILN_ERROR_ARGUMENT, "size");
+    older.size = offsetof(kiln_runtime_options, context) + sizeof(void *) / 2;
+    assert_refused(kiln_runtime_create(&older, &runtime), KILN_ERROR_ARGUMENT, "size");
+
+    kiln_profiler *profiler;
+    kiln_profiler_options flagged = {.size = sizeof flagged, .flags = 1U << 30};
+    assert_refused(kiln_profiler_start(&flagged, &profiler), KILN_ERROR_ARGUMENT, "unknown flags");
+}
+
+static void results_fit_the_callers_release(void **state) {
+    struct host *host = host_of(state);
+    kiln_kernel *store = host_kernel(host_load(host, "arguments.py"), "store", "7", NULL);
+    kiln_arg args[] = {host_buffer(host, KILN_I64, 1, NULL), kiln_int(2)};
+    kiln_resolution older = {.size = offsetof(kiln_resolution, note), .note = "the caller's"};
+    assert_ok(kiln_kernel_resolve(store, args, 2, NULL, &older));
+    assert_int_equal(older.grid[0], 7);
+    assert_string_equal(older.note, "the caller's");
+
+    struct {
+        kiln_resolution known;
+        uint64_t added;
+    } newer = {{.size = sizeof newer}, 99};
+    assert_ok(kiln_kernel_resolve(store, args, 2, NULL, &newer.known));
+    assert_int_equal(newer.known.grid[0], 7);
+    assert_int_equal(newer.added, 0);
 }
 
 static void what_only_python_knows_can_be_supplied(void **state) {
@@ -264,6 +292,7 @@ int main(void) {
         ON_CPU(too_many_parameters),
         cmocka_unit_test(bad_runtime_options),
         cmocka_unit_test(structs_from_other_releases),
+        ON_CPU(results_fit_the_callers_release),
         ON_CPU(what_only_python_knows_can_be_supplied),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
