@@ -75,6 +75,10 @@ char *arena_string(struct arena *arena, const char *string) {
     return arena_substring(arena, string, strlen(string));
 }
 
+char *arena_string_or_null(struct arena *arena, const char *string) {
+    return string ? arena_string(arena, string) : NULL;
+}
+
 char *arena_format(struct arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

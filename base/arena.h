@@ -21,6 +21,7 @@ struct arena {
 void *arena_alloc(struct arena *arena, size_t count, size_t size);
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size);
 char *arena_string(struct arena *arena, const char *string);
+char *arena_string_or_null(struct arena *arena, const char *string);
 char *arena_substring(struct arena *arena, const char *start, size_t length);
 char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 

@@ -151,3 +151,12 @@ bool has_word(const char *words, const char *word) {
             return true;
     return false;
 }
+
+const char *next_word(struct arena *arena, const char **list, const char *separators) {
+    if (!*list)
+        return NULL;
+    const char *start = *list + strspn(*list, separators);
+    size_t length = strcspn(start, separators);
+    *list = start + length;
+    return length ? arena_substring(arena, start, length) : NULL;
+}

@@ -34,5 +34,7 @@ bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
 /* Whether `word` is one of `words`, which have spaces between them. */
 bool has_word(const char *words, const char *word);
+/* Takes the next word from a list, which may be NULL; NULL at its end. */
+const char *next_word(struct arena *arena, const char **list, const char *separators);
 
 #endif

@@ -24,7 +24,8 @@ struct backend_options {
 };
 
 /* An integer that the host computes from a launch, as postfix code in 64 bits. What differs from
- * one program or element to the next is known only by its range. */
+ * one program or element to the next is known only by its range. Bundles hold these numbers, so the
+ * list grows only at its end. */
 enum host_opcode {
     HOST_CONSTANT, /* pushes `operand` */
     HOST_PARAM,    /* pushes IR parameter `operand`, extended by its signedness */
@@ -41,7 +42,12 @@ enum host_opcode {
     HOST_OPCODE_COUNT
 };
 
-enum { HOST_MAX_STEPS = 15, MAX_GUARD_STEPS = 160, MAX_TENSOR_MAPS = 16, TENSOR_MAP_MAX_RANK = 5 };
+enum {
+    HOST_MAX_STEPS = 15,
+    MAX_GUARD_STEPS = 160,
+    MAX_TENSOR_MAPS = 16,
+    TENSOR_MAP_MAX_RANK = 5
+};
 
 struct host_step {
     int32_t opcode, operand;
@@ -78,7 +84,7 @@ struct assert_mailbox {
  * encoded, and the guard, if there is one, cannot be negative. Any other launch needs the binary
  * compiled with `general`, which counts on none of this. */
 struct launch_record {
-    uint32_t threads;         /* in a block; 1 on the CPU */
+    uint32_t threads;         /* in a block; 1 on the CPU; 0 if each launch says */
     uint32_t shared_bytes;    /* dynamic shared memory */
     uint64_t workspace_bytes; /* on the CPU, for each running program; aligned to 64 */
     uint32_t grid_limit[3];

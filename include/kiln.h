@@ -283,6 +283,10 @@ typedef struct kiln_runtime_options {
     const char *cache_folder; /* by default KILN_CACHE_DIR, or else ~/.cache/kiln */
     uint64_t cache_limit;     /* in bytes; by default KILN_CACHE_LIMIT, or else 1 GiB */
     kiln_allocator allocator;
+    /* A Redis or Valkey server that machines share: "redis://:password@host:6379", or "rediss://"
+     * for TLS. By default KILN_REMOTE_CACHE; "" for none. */
+    const char *remote_cache;
+    const char *remote_key; /* signs its entries; by default KILN_REMOTE_KEY */
 } kiln_runtime_options;
 
 typedef struct kiln_runtime_info {
@@ -327,18 +331,31 @@ KILN_API kiln_status kiln_synchronize(kiln_runtime *runtime, kiln_stream stream)
 
 /* ---- Modules ---- */
 
+typedef enum kiln_language {
+    KILN_LANGUAGE_BY_SUFFIX = 0, /* of the path; Triton if it is none of those below */
+    KILN_LANGUAGE_TRITON = 1,
+    KILN_LANGUAGE_CUDA = 2,  /* .cu, .cuh: CUDA C++, compiled by NVRTC */
+    KILN_LANGUAGE_PTX = 3,   /* .ptx */
+    KILN_LANGUAGE_BUNDLE = 4 /* .kiln: see "Bundles" */
+} kiln_language;
+
 typedef struct kiln_module_options {
     uint32_t size;
     uint32_t value_count;
     /* What module-level code cannot work out without Python, by name: "USE_FP8",
-     * "torch.version.hip", or "os.environ.NAME" for a variable of the environment. */
+     * "torch.version.hip", or "os.environ.NAME" for a variable of the environment. In CUDA C++ and
+     * PTX they are macros. */
     const kiln_named *values;
     const char *path;        /* the file; with `source`, only its name in messages */
     const char *source;      /* the text, if it is not to be read from `path` */
     const char *search_path; /* folders for imports after the file's own, separated by ':' */
+    uint64_t source_size;    /* in bytes; with 0, `source` ends at its NUL */
+    uint32_t language;       /* a kiln_language */
+    uint32_t reserved;
+    const char *compiler_options; /* NVRTC's, separated by spaces: "--use_fast_math -std=c++20" */
 } kiln_module_options;
 
-/* Parses a Triton file. Nothing in it is evaluated until a kernel needs it. */
+/* Parses a file. Nothing in it is evaluated until a kernel needs it. */
 KILN_API kiln_status kiln_module_load(kiln_runtime *runtime, const char *path,
                                       kiln_module **module);
 KILN_API kiln_status kiln_module_create(kiln_runtime *runtime, const kiln_module_options *options,
@@ -397,6 +414,9 @@ typedef struct kiln_kernel_options {
     uint64_t bound_count;
     const char *generic; /* parameters whose value and alignment never select a binary */
     const kiln_tune_options *tuning;
+    /* For CUDA C++ and PTX: one to three axes of threads, by default 32 * num_warps; and the bytes
+     * of dynamic shared memory, by default none. */
+    const char *block, *shared;
 } kiln_kernel_options;
 
 typedef enum kiln_supplier {
@@ -652,6 +672,20 @@ typedef enum kiln_freezing {
 
 /* A frozen runtime neither compiles nor tunes. */
 KILN_API kiln_status kiln_runtime_freeze(kiln_runtime *runtime, kiln_freezing freezing);
+
+/* ---- Bundles ----
+ *
+ * A bundle is one file of kernels, each with its source, options, grid table, winners, binaries and
+ * their PTX. It is loaded as a module, from a path or from memory, by this release or any later
+ * one. Registering one of its kernels with NULL options gives it those that it was exported with.
+ * Where there is no compiler, it acts as under KILN_FROZEN_NEAREST. */
+
+/* Calls `write` once, with a bundle of the kernels and of every binary that they have so far.
+ * `names` are what to register them by; with NULL, each keeps its function's. */
+KILN_API kiln_status kiln_bundle_export(kiln_kernel *const *kernels, const char *const *names,
+                                        uint32_t count, kiln_writer write, void *user);
+/* What the bundle holds, as JSON; NULL if the module is no bundle. */
+KILN_API const char *kiln_bundle_manifest(const kiln_module *module);
 
 /* ---- Events ---- */
 
@@ -1043,6 +1077,9 @@ KILN_API kiln_status kiln_cache_visit(kiln_runtime *runtime, kiln_cache_visitor 
  */
 KILN_API kiln_status kiln_cache_prune(kiln_runtime *runtime, uint64_t bytes);
 
+/* Whether the runtime's remote cache answers now. It is KILN_ERROR_NOT_FOUND if it has none. */
+KILN_API kiln_status kiln_cache_ping(kiln_runtime *runtime);
+
 /* Something outside libkiln that it may need: the driver, the compiler, libdevice... */
 typedef struct kiln_component {
     uint32_t size;
@@ -1150,7 +1187,11 @@ KILN_API kiln_status kiln_survey(kiln_component_visitor visit, void *user);
     X(void, instance_destroy, (kiln_instance *)) \
     X(kiln_status, instance_set_workspace, (kiln_instance *, void *, uint64_t)) \
     X(kiln_status, instance_run, \
-      (kiln_instance *, kiln_stream, const kiln_arg *, uint32_t, const kiln_arg *, uint32_t))
+      (kiln_instance *, kiln_stream, const kiln_arg *, uint32_t, const kiln_arg *, uint32_t)) \
+    X(kiln_status, bundle_export, \
+      (kiln_kernel *const *, const char *const *, uint32_t, kiln_writer, void *)) \
+    X(const char *, bundle_manifest, (const kiln_module *)) \
+    X(kiln_status, cache_ping, (kiln_runtime *))
 /* clang-format on */
 
 #define KILN_AS_FIELD(result, name, parameters) result(*name) parameters;

@@ -130,6 +130,14 @@ kiln_status arg_check(const kiln_arg *arg) {
     return check_nested(arg, 0, &items);
 }
 
+kiln_named *named_copy(struct arena *arena, const kiln_named *values, uint64_t count) {
+    kiln_named *copy = count ? NEW_ARRAY(arena, kiln_named, count) : NULL;
+    for (uint64_t i = 0; i < count; i++)
+        copy[i] =
+            (kiln_named){arena_string(arena, values[i].name), arg_copy(arena, &values[i].value)};
+    return copy;
+}
+
 /* To Python. */
 
 static struct py_value *function_named(kiln_module *module, const char *name) {

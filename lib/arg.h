@@ -20,6 +20,9 @@ kiln_status arg_check(const kiln_arg *arg);
 /* Such as "a buffer", for messages. */
 const char *arg_kind_name(const kiln_arg *arg);
 
+/* A copy that owns its names and values. Under protect. */
+kiln_named *named_copy(struct arena *arena, const kiln_named *values, uint64_t count);
+
 /* These two run inside module_run. */
 
 /* Python's value for any argument but memory or raw bytes, for which it raises TypeError. */

@@ -2,9 +2,9 @@
 
 #include "base/bits.h"
 #include "base/heap.h"
+#include "base/library.h"
 #include "lib/device/driver.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,21 +71,9 @@ static kiln_status fetch(const struct jitlink_result *result, void *link, char *
     return KILN_OK;
 }
 
-static bool find_symbol(void *library, const char *name, void *pointer) {
-    void *address = dlsym(library, name);
-    memcpy(pointer, &address, sizeof address);
-    return address != NULL;
-}
-
 kiln_status jitlink_open(const char *path, struct jitlink *jitlink) {
-    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        return error_set(KILN_ERROR_DRIVER, "cannot open nvJitLink: %s", dlerror());
     int (*get_version)(unsigned *major, unsigned *minor);
-    const struct {
-        const char *name;
-        void *pointer;
-    } wanted[] = {
+    const struct import imports[] = {
         {"nvJitLinkVersion", &get_version},
         {"nvJitLinkCreate", &jitlink->create},
         {"nvJitLinkDestroy", &jitlink->destroy},
@@ -97,10 +85,9 @@ kiln_status jitlink_open(const char *path, struct jitlink *jitlink) {
         {"nvJitLinkGetInfoLog", &jitlink->info_log.get},
         {"nvJitLinkGetErrorLogSize", &jitlink->error_log.size},
         {"nvJitLinkGetErrorLog", &jitlink->error_log.get},
+        {0},
     };
-    for (int i = 0; i < COUNT_OF(wanted); i++)
-        if (!find_symbol(library, wanted[i].name, wanted[i].pointer))
-            return error_set(KILN_ERROR_DRIVER, "%s is too old: it lacks %s", path, wanted[i].name);
+    TRY(library_open(path, imports));
     unsigned major, minor;
     if (get_version(&major, &minor) != 0)
         return error_set(KILN_ERROR_DRIVER, "%s does not give its version", path);

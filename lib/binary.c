@@ -46,6 +46,7 @@ void binary_encode(const struct binary *binary, struct text *out) {
         put(out, &binary->sites[i].place, sizeof binary->sites[i].place);
     }
     put(out, binary->cost.steps, binary->cost.count * sizeof *binary->cost.steps);
+    put_string(out, binary->ptx ? binary->ptx : "");
     put(out, binary->code, binary->code_size);
 
     if (out->failed)
@@ -131,6 +132,8 @@ static void decode(struct arena *arena, const void *bytes, size_t size, struct b
         take_exactly(&reader, facts->record.tensor_map_count * sizeof *binary->tensor_maps);
     binary->sites = take_sites(&reader, facts->site_count);
     binary->cost = take_cost_model(&reader);
+    const char *ptx = take_string(&reader);
+    binary->ptx = *ptx ? ptx : NULL;
     binary->code = take(&reader, &binary->code_size);
     expect(reader.left == 0);
 }

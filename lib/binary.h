@@ -35,6 +35,7 @@ struct binary {
     struct ir_cost_model cost; /* empty if there is no IR */
     const char *code;          /* a NUL follows it */
     size_t code_size;
+    const char *ptx; /* what `code` was assembled from, for bundles; or NULL */
 };
 
 /* Appends the stored form, which has a version and a checksum. */

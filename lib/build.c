@@ -1,6 +1,7 @@
 #include "lib/build.h"
 
 #include "base/thread.h"
+#include "lib/bundle/bundle.h"
 
 #include <string.h>
 
@@ -61,6 +62,10 @@ kiln_status build_start(struct build *build, const struct call *call, const kiln
     hasher_add_string(&hasher, kernel->info.name);
     hash_options(build, &hasher);
     TRY(kernel->module->language->hash(build, &hasher));
+    TRY(bundle_look_up(build));
+    /* It may be another compiler's work, so it must not pass for this one's. */
+    if (build->bundled)
+        hasher_add(&hasher, &build->bundled->binary.key, sizeof(struct digest));
     build->key = hasher_finish(&hasher);
     return KILN_OK;
 }
@@ -77,6 +82,7 @@ static kiln_status assemble(struct build *build) {
     kiln_status status = toolchain_assemble(&build->call->kernel->runtime->toolchain, &assembly);
     if (status != KILN_OK)
         return error_set(status, "%s: %s", binary->name, error_message());
+    binary->ptx = binary->code;
     binary->code = assembly.cubin;
     binary->code_size = assembly.size;
     binary->facts.registers = assembly.registers;
@@ -89,11 +95,14 @@ static kiln_status assemble(struct build *build) {
 static kiln_status run_stages(struct build *build) {
     const kiln_kernel *kernel = build->call->kernel;
     const struct toolchain *toolchain = &kernel->runtime->toolchain;
+    build->binary = build->bundled ? bundled_ptx(build->bundled) : (struct binary){0};
     build->binary.key = build->key;
     build->binary.name = kernel->info.name;
-    build->binary.target = toolchain->target;
-    build->binary.facts.parameter_count = (uint32_t)kernel->parameter_count;
-    TRY(kernel->module->language->translate(build));
+    if (!build->bundled) {
+        build->binary.target = toolchain->target;
+        build->binary.facts.parameter_count = (uint32_t)kernel->parameter_count;
+        TRY(kernel->module->language->translate(build));
+    }
     if (!toolchain->arch) {
         build->binary.facts.assembled = true;
         return KILN_OK;

@@ -14,7 +14,9 @@ struct build {
     struct backend_options options; /* the toolchain's part is filled in only to compile */
     bool debug;
     struct digest key;
-    struct arena arena; /* for all that follows */
+    struct arena arena;            /* for all that follows */
+    const char *signature;         /* its name in a bundle */
+    const struct bundled *bundled; /* a bundle's binary that can serve, or NULL */
 
     kiln_stage last_stage;
     bool wants_listings;

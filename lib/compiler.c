@@ -8,6 +8,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+static const char file_name[] = "libkiln-llvm.so";
+
 /* Threads that race to open it all get the same answer from the loader, so there is no lock. */
 static const struct backend *_Atomic opened;
 
@@ -25,7 +27,7 @@ static kiln_status open_file(const char *path) {
 kiln_status compiler_open(const struct backend **backend) {
     if (!opened) {
         char *path = NULL;
-        kiln_status status = locate_own("libkiln-llvm.so", &path);
+        kiln_status status = locate_own(file_name, &path);
         if (status == KILN_OK)
             status = open_file(path);
         heap_free(path);
@@ -34,4 +36,11 @@ kiln_status compiler_open(const struct backend **backend) {
     }
     *backend = opened;
     return KILN_OK;
+}
+
+bool compiler_is_installed(void) {
+    char *path = NULL;
+    bool found = opened || locate_own(file_name, &path) != KILN_ERROR_NOT_FOUND;
+    heap_free(path);
+    return found;
 }

@@ -6,5 +6,7 @@
 
 /* KILN_ERROR_NOT_FOUND if it is not installed, or is from another build. */
 kiln_status compiler_open(const struct backend **backend);
+/* Only looks for the file. */
+bool compiler_is_installed(void);
 
 #endif

@@ -5,6 +5,8 @@
 #include "base/heap.h"
 #include "lib/api.h"
 #include "lib/arg.h"
+#include "lib/bundle/bundle.h"
+#include "lib/native/block.h"
 #include "lib/tuning.h"
 #include "lib/variant.h"
 
@@ -43,13 +45,7 @@ struct registration {
 
 /* Takes the next name from a list such as "M, N"; NULL at its end. */
 static const char *next_name(struct arena *arena, const char **list) {
-    static const char separators[] = ", \t\n";
-    if (!*list)
-        return NULL;
-    const char *start = *list + strspn(*list, separators);
-    size_t length = strcspn(start, separators);
-    *list = start + length;
-    return length ? arena_substring(arena, start, length) : NULL;
+    return next_word(arena, list, ", \t\n");
 }
 
 static int slot_named(const kiln_kernel *kernel, const char *name, const char *option) {
@@ -146,26 +142,25 @@ static kiln_status set_up(kiln_kernel *kernel, const char *name,
                           const kiln_kernel_options *options) {
     struct registration registration = {kernel, name, options};
     TRY(protect(copy_name, &registration));
-    TRY(kernel->module->language->describe(kernel));
+    TRY(kernel->module->language->describe(kernel, options));
     TRY(protect(apply_options, &registration));
     TRY(tuning_create(kernel, options));
+    TRY(block_create(kernel, options));
+    TRY(bundle_keep_options(kernel, options));
     return protect(assign_positions, kernel);
 }
 
 static void kernel_free(kiln_kernel *kernel) {
     shortcuts_release(&kernel->shortcuts);
     memo_release(&kernel->variants, variant_release);
+    memo_release(&kernel->unbundled, NULL);
     arena_release(&kernel->arena);
     pthread_mutex_destroy(&kernel->lock);
     heap_free(kernel);
 }
 
-kiln_status kiln_kernel_register(kiln_module *module, const char *name,
-                                 const kiln_kernel_options *options, kiln_kernel **kernel) {
-    REQUIRE(kernel);
-    *kernel = NULL;
-    REQUIRE(module);
-    REQUIRE(name);
+kiln_status kernel_register(kiln_module *module, const char *name,
+                            const kiln_kernel_options *options, kiln_kernel **kernel) {
     kiln_kernel_options whole;
     TRY(SIZED_READ(&whole, options, kiln_kernel_options));
     kiln_kernel *made = heap_alloc(1, sizeof *made);
@@ -174,6 +169,7 @@ kiln_status kiln_kernel_register(kiln_module *module, const char *name,
     kiln_runtime *runtime = module->runtime;
     made->runtime = runtime;
     made->module = module;
+    made->lacks_compiler = module->packed && !module->language->can_compile(module);
     made->info = (kiln_kernel_info){.size = sizeof(kiln_kernel_info),
                                     .path = module->path,
                                     .runtime = runtime,
@@ -191,6 +187,16 @@ kiln_status kiln_kernel_register(kiln_module *module, const char *name,
     pthread_mutex_unlock(&runtime->lock);
     *kernel = made;
     return KILN_OK;
+}
+
+kiln_status kiln_kernel_register(kiln_module *module, const char *name,
+                                 const kiln_kernel_options *options, kiln_kernel **kernel) {
+    REQUIRE(kernel);
+    *kernel = NULL;
+    REQUIRE(module);
+    REQUIRE(name);
+    return module->language == &bundle_language ? bundle_register(module, name, options, kernel)
+                                                : kernel_register(module, name, options, kernel);
 }
 
 void kiln_kernel_destroy(kiln_kernel *kernel) {

@@ -16,7 +16,8 @@ struct rule {
         RULE_ANY,       /* the argument chooses the type */
         RULE_CONSTEXPR, /* the argument is a constant */
         RULE_SCALAR,    /* declared as `dtype` */
-        RULE_POINTER    /* declared as a pointer to `dtype` */
+        RULE_POINTER,   /* declared as a pointer to `dtype` */
+        RULE_NATIVE     /* CUDA C++'s or PTX's, of a type that only its build will know */
     } kind : 8;
     uint8_t dtype;
     bool on_one;       /* an integer of 1 selects a binary of its own; never with a `dtype` */
@@ -33,6 +34,7 @@ struct parameter {
 /* What the source fixes for every config. */
 struct source_options {
     bool debug, check_overflows, fp_fusion, flush_to_zero;
+    bool is_native;        /* CUDA C++ or PTX */
     uint32_t launch_flags; /* KILN_COOPERATIVE, KILN_DEPENDENT */
 };
 
@@ -51,7 +53,12 @@ struct kiln_kernel {
     uint16_t *positions;        /* each argument's slot, and then all the other slots */
     struct source_options options;
 
+    const struct block_formulas *block; /* if it is native */
+    bool lacks_compiler;   /* it is from a bundle, whose binaries are all it can have */
+    struct memo unbundled; /* then, the keys of `variants` that the bundle lacks */
+
     kiln_module *module;
+    kiln_kernel_options given; /* a copy of the host's, for a bundle */
     kiln_kernel_info info;
     VECTOR(struct parameter) parameters; /* one for each slot */
     const char **names;                  /* likewise */
@@ -59,9 +66,19 @@ struct kiln_kernel {
     struct digest fingerprint;           /* of the function and all that it reaches */
     struct arena arena;                  /* for registration only */
 
-    pthread_mutex_t lock; /* held to add to `variants` */
-    kiln_kernel *next;    /* under the runtime's lock */
+    pthread_mutex_t lock; /* held to add to `variants` or `unbundled` */
+    struct variant *_Atomic newest_variant;
+    kiln_kernel *next; /* under the runtime's lock */
 };
+
+/* As kiln_kernel_register, for a module that is no bundle. */
+kiln_status kernel_register(kiln_module *module, const char *name,
+                            const kiln_kernel_options *options, kiln_kernel **kernel);
+
+static inline kiln_freezing kernel_freezing(const kiln_kernel *kernel) {
+    kiln_freezing freezing = kernel->runtime->frozen;
+    return !freezing && kernel->lacks_compiler ? KILN_FROZEN_NEAREST : freezing;
+}
 
 /* For a language's `describe`, under protect: adds a slot. Parameters come before extras. */
 struct parameter *kernel_add_slot(kiln_kernel *kernel, const char *name, uint32_t flags);

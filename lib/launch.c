@@ -9,6 +9,7 @@
 #include "hooks/subscribers.h"
 #include "lib/api.h"
 #include "lib/mailbox.h"
+#include "lib/native/block.h"
 #include "lib/tensor_map.h"
 #include "lib/tuning.h"
 
@@ -72,8 +73,10 @@ OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
     return device->ops->launch(device, job);
 }
 
-__attribute__((always_inline)) static inline kiln_status
-submit(const struct request *request, const struct variant *variant, void **params) {
+__attribute__((always_inline)) static inline kiln_status submit(const struct request *request,
+                                                                const struct variant *variant,
+                                                                void **params,
+                                                                struct device_block block) {
     const struct call *call = request->call;
     const kiln_launch_options *options = call->options;
     const int64_t *grid = request->grid;
@@ -83,6 +86,7 @@ submit(const struct request *request, const struct variant *variant, void **para
         .params = params,
         .stream = call->stream,
         .grid = {(uint32_t)grid[0], (uint32_t)grid[1], (uint32_t)grid[2]},
+        .block = block,
         .cluster = {options->cluster[0], options->cluster[1], options->cluster[2]},
         .flags = (options->flags & (KILN_COOPERATIVE | KILN_DEPENDENT)) |
                  call->kernel->options.launch_flags,
@@ -91,6 +95,19 @@ submit(const struct request *request, const struct variant *variant, void **para
         return launch_watched(request, variant, &job);
     struct device *device = call->kernel->runtime->device;
     return device->ops->launch(device, &job);
+}
+
+static inline struct device_block block_of(const struct launch_record *record) {
+    return (struct device_block){{record->threads, 1, 1}, record->shared_bytes};
+}
+
+OUT_OF_LINE static kiln_status submit_native(const struct request *request,
+                                             const struct variant *variant,
+                                             const struct specialization *specialization) {
+    struct device_block block;
+    TRY(block_evaluate(request->call, request->config, &variant->program->code, &block));
+    block_pass_parameters(request->call, specialization);
+    return submit(request, variant, specialization->params, block);
 }
 
 static kiln_status launch_other(const struct request *request, unsigned which) {
@@ -122,7 +139,7 @@ OUT_OF_LINE static kiln_status submit_if_proved(const struct request *request,
             return launch_general(request);
         hidden[i] = &maps[i];
     }
-    return submit(request, variant, specialization->params);
+    return submit(request, variant, specialization->params, block_of(&binary->facts.record));
 }
 
 __attribute__((always_inline)) static inline kiln_status
@@ -138,19 +155,33 @@ launch_variant(const struct request *request, const struct variant *variant,
     }
     if (record->tensor_map_count || record->guard_length)
         return submit_if_proved(request, variant, specialization, hidden);
-    return submit(request, variant, specialization->params);
+    if (!record->threads)
+        return submit_native(request, variant, specialization);
+    return submit(request, variant, specialization->params, block_of(record));
+}
+
+/* So that the next such call goes straight to the generic variant. It is only a short cut. */
+static void note_unbundled(kiln_kernel *kernel, const struct specialization *specialization) {
+    pthread_mutex_lock(&kernel->lock);
+    memo_put(&kernel->unbundled, specialization->key, specialization->key_length, kernel);
+    pthread_mutex_unlock(&kernel->lock);
 }
 
 OUT_OF_LINE static kiln_status launch_cold(const struct request *request,
                                            const struct specialization *specialization) {
     const struct call *call = request->call;
     const struct variant *variant = NULL;
-    if (call->kernel->runtime->frozen && request->which != VARIANT_GENERIC)
+    bool is_frozen = call->kernel->runtime->frozen;
+    bool is_hopeless = is_frozen || memo_get(&call->kernel->unbundled, specialization->key,
+                                             specialization->key_length);
+    if (is_hopeless && request->which != VARIANT_GENERIC)
         TRY(variant_peek(call, request->config, VARIANT_GENERIC, &variant));
     if (variant)
         return launch_other(request, VARIANT_GENERIC);
     kiln_status status =
         variant_make(call, request->config, request->which, specialization, &variant);
+    if (status == KILN_ERROR_FROZEN && !is_frozen && call->kernel->lacks_compiler)
+        note_unbundled(call->kernel, specialization);
     if (status == KILN_ERROR_FROZEN && request->which != VARIANT_GENERIC)
         return launch_other(request, VARIANT_GENERIC);
     return status == KILN_OK ? launch_variant(request, variant, specialization) : status;

@@ -2,7 +2,7 @@
 
 #include "base/heap.h"
 #include "base/thread.h"
-#include "lib/build.h"
+#include "lib/bundle/bundle.h"
 
 #include <unistd.h>
 
@@ -55,25 +55,73 @@ static kiln_status compile_and_load(struct build *build, struct program *program
     return status;
 }
 
+/* Whether a binary that was found has decided the build's `status`. */
+static bool try_found(struct build *build, struct program *program, kiln_status *status) {
+    if (program->binary.facts.parameter_count != (uint32_t)build->call->kernel->parameter_count)
+        return false;
+    *status = load(build, program);
+    build->hit = is_settled(*status) || *status == KILN_ERROR_DEVICE_LOST;
+    return build->hit;
+}
+
+static bool try_cache(struct build *build, struct program *program, kiln_status *status) {
+    struct cache *cache = &build->call->kernel->runtime->cache;
+    if (cache_find(cache, build->key, &program->arena, &program->binary) &&
+        try_found(build, program, status))
+        return true;
+    arena_release(&program->arena);
+    return false;
+}
+
+/* A program may outlast the bundle, so it takes a copy. */
+static bool try_bundle(struct build *build, struct program *program, kiln_status *status) {
+    if (!build->bundled || !build->bundled->is_loadable)
+        return false;
+    struct text entry = {0};
+    binary_encode(&build->bundled->binary, &entry);
+    bool is_decided = binary_decode(&program->arena, &entry, &program->binary) == KILN_OK &&
+                      try_found(build, program, status);
+    text_free(&entry);
+    if (!is_decided)
+        arena_release(&program->arena);
+    return is_decided;
+}
+
+/* From a bundle's PTX if that will do, and otherwise from the source. */
+static kiln_status make_afresh(struct build *build, struct program *program) {
+    const kiln_kernel *kernel = build->call->kernel;
+    build->missed = true;
+    if (build->bundled) {
+        kiln_status status = compile_and_load(build, program);
+        if (status == KILN_OK || status == KILN_ERROR_DEVICE_LOST || kernel->lacks_compiler)
+            return status;
+        arena_release(&program->arena);
+        build->bundled = NULL;
+    }
+    return compile_and_load(build, program);
+}
+
 static kiln_status make(struct build *build, struct program *program) {
     const kiln_kernel *kernel = build->call->kernel;
     kiln_runtime *runtime = kernel->runtime;
     digest_to_hex(build->key, program->hash);
-
-    if (cache_find(&runtime->cache, build->key, &program->arena, &program->binary) &&
-        program->binary.facts.parameter_count == (uint32_t)kernel->parameter_count) {
-        kiln_status status = load(build, program);
-        build->hit = is_settled(status) || status == KILN_ERROR_DEVICE_LOST;
-        if (build->hit)
-            return status;
+    kiln_status status;
+    if (try_bundle(build, program, &status) || try_cache(build, program, &status))
+        return status;
+    if (runtime->frozen || (kernel->lacks_compiler && !build->bundled)) {
+        build->missed = true;
+        return error_set(KILN_ERROR_FROZEN, "%s was not prepared for such arguments, and %s",
+                         kernel->info.name,
+                         runtime->frozen ? "the runtime is frozen" : "there is no compiler");
     }
-    arena_release(&program->arena);
-    build->missed = true;
-    if (runtime->frozen)
-        return error_set(KILN_ERROR_FROZEN,
-                         "%s was not prepared for such arguments, and the runtime is frozen",
-                         kernel->info.name);
-    return compile_and_load(build, program);
+
+    /* Another machine may be compiling it, or may have just finished. */
+    struct lease lease;
+    if (!remote_lease(runtime->remote, REMOTE_BINARY, build->key, &lease) ||
+        !try_cache(build, program, &status))
+        status = make_afresh(build, program);
+    remote_release(&lease);
+    return status;
 }
 
 static void destroy(struct program *program) {

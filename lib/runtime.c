@@ -113,6 +113,20 @@ kiln_status kiln_cache_prune(kiln_runtime *runtime, uint64_t bytes) {
     return disk_prune(runtime->disk, bytes);
 }
 
+/* The remote cache. */
+
+static kiln_status open_remote_cache(kiln_runtime *runtime, const kiln_runtime_options *options) {
+    TRY(remote_open(options->remote_cache, options->remote_key, &runtime->remote));
+    if (runtime->remote)
+        cache_add_tier(&runtime->cache, remote_tier(runtime->remote));
+    return KILN_OK;
+}
+
+kiln_status kiln_cache_ping(kiln_runtime *runtime) {
+    REQUIRE(runtime);
+    return remote_ping(runtime->remote);
+}
+
 /* Creating and destroying. */
 
 static void describe(kiln_runtime *runtime) {
@@ -146,7 +160,8 @@ static kiln_status start(kiln_runtime *runtime, const kiln_runtime_options *opti
     TRY(open_device(*options, arch, &runtime->device));
     TRY(toolchain_choose(&runtime->toolchain, runtime->device, arch));
     describe(runtime);
-    return open_disk_cache(runtime, options);
+    TRY(open_disk_cache(runtime, options));
+    return open_remote_cache(runtime, options);
 }
 
 kiln_status kiln_runtime_create(const kiln_runtime_options *options, kiln_runtime **runtime) {

@@ -3,6 +3,7 @@
 #define LIB_RUNTIME_H
 
 #include "lib/cache/cache.h"
+#include "lib/cache/remote.h"
 #include "lib/completion.h"
 #include "lib/device/device.h"
 #include "lib/program.h"
@@ -16,7 +17,8 @@ struct kiln_runtime {
     kiln_runtime_info info; /* its `cache_folder` is where tuning results go too */
     struct toolchain toolchain;
     struct cache cache;
-    struct disk *disk; /* one of the cache's tiers, or NULL */
+    struct disk *disk;     /* one of the cache's tiers, or NULL */
+    struct remote *remote; /* likewise */
     struct programs programs;
     struct completions completions;
 

@@ -19,12 +19,19 @@ static bool is_float(kiln_dtype dtype) {
     return dtype >= KILN_F8E4M3;
 }
 
+static bool is_native_kind(const kiln_arg *arg) {
+    return (arg->kind >= KILN_ARG_NONE && arg->kind <= KILN_ARG_FLOAT) ||
+           (arg->kind >= KILN_ARG_BYTES && arg->kind <= KILN_ARG_TENSOR);
+}
+
 __attribute__((cold)) static struct value refuse_kind(const kiln_arg *arg, struct rule rule) {
     if (arg->kind == KILN_ARG_DEFAULT)
         error_set(KILN_ERROR_ARGUMENT, "it is missing");
     else if (rule.kind == RULE_ANY && !arg->dtype)
         error_set(KILN_ERROR_ARGUMENT, "%s need a type, and the parameter declares none",
                   arg_kind_name(arg));
+    else if (rule.kind == RULE_NATIVE && !is_native_kind(arg))
+        error_set(KILN_ERROR_ARGUMENT, "CUDA C++ and PTX cannot take %s", arg_kind_name(arg));
     else if (rule.kind == RULE_CONSTEXPR)
         error_set(KILN_ERROR_ARGUMENT, "it is a constexpr, and cannot be %s", arg_kind_name(arg));
     else
@@ -118,6 +125,10 @@ static struct value descriptor_value(const kiln_arg *arg) {
 /* Every rule, for any argument. */
 static struct value classify(const kiln_arg *arg, struct rule rule) {
     bool constant = rule.kind == RULE_CONSTEXPR;
+    if (specialize_is_record(arg, rule))
+        return constant_value(arg, (uint64_t)arg->count);
+    if (rule.kind == RULE_NATIVE && !is_native_kind(arg))
+        return refuse_kind(arg, rule);
     bool typed = rule.dtype || arg->dtype;
     switch (arg->kind) {
     case KILN_ARG_NONE:
@@ -139,7 +150,8 @@ static struct value classify(const kiln_arg *arg, struct rule rule) {
         return constant ? refuse_kind(arg, rule) : typed_value(arg, rule);
     case KILN_ARG_BUFFER:
     case KILN_ARG_TENSOR:
-        if (rule.kind == RULE_ANY || (rule.kind == RULE_POINTER && rule.dtype == arg->dtype))
+        if (rule.kind == RULE_ANY || rule.kind == RULE_NATIVE ||
+            (rule.kind == RULE_POINTER && rule.dtype == arg->dtype))
             return pointer_value(arg->dtype, arg->as.u, rule);
         return refuse_kind(arg, rule);
     case KILN_ARG_DESCRIPTOR:

@@ -70,6 +70,11 @@ static inline const struct rule *specialize_rules(const kiln_kernel *kernel, uns
     return which == VARIANT_GENERIC ? kernel->generic_rules : kernel->rules;
 }
 
+/* Whether it is a struct for a native kernel. Only its size is specialised, and it has no word. */
+static inline bool specialize_is_record(const kiln_arg *arg, struct rule rule) {
+    return rule.kind == RULE_NATIVE && arg->kind == KILN_ARG_BYTES && !arg->dtype;
+}
+
 /* The code of one value of a call that has been specialised. A tuple's items take its rule. */
 unsigned specialize_code(const kiln_arg *arg, struct rule rule);
 

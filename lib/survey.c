@@ -1,6 +1,7 @@
 /* What Kiln finds on this machine. */
 #include "base/bits.h"
 #include "base/heap.h"
+#include "codegen/nvrtc/nvrtc.h"
 #include "lib/api.h"
 #include "lib/compiler.h"
 #include "lib/device/driver.h"
@@ -44,6 +45,18 @@ static kiln_status probe_jitlink(struct text *detail) {
     return status;
 }
 
+static kiln_status probe_nvrtc(struct text *detail) {
+    char *path;
+    struct nvrtc nvrtc;
+    TRY(toolchain_find_nvrtc(driver_open() == KILN_OK ? driver.version : 0, &path));
+    kiln_status status = nvrtc_open(path, &nvrtc);
+    if (status == KILN_OK)
+        text_format(detail, "%s, from CUDA %d.%d", path, nvrtc.version / 1000,
+                    nvrtc.version % 1000 / 10);
+    heap_free(path);
+    return status;
+}
+
 static const struct {
     const char *name, *purpose, *cure;
     kiln_status (*probe)(struct text *detail);
@@ -56,6 +69,8 @@ static const struct {
      "install a CUDA toolkit or pip's nvidia-nvvm, or set KILN_LIBDEVICE", probe_libdevice},
     {"nvJitLink", "assembles PTX, sooner than the driver does or without one",
      "install a CUDA toolkit or pip's nvidia-nvjitlink, or set KILN_NVJITLINK", probe_jitlink},
+    {"NVRTC", "compiles CUDA C++",
+     "install a CUDA toolkit or pip's nvidia-cuda-nvrtc, or set KILN_NVRTC", probe_nvrtc},
 };
 
 kiln_status kiln_survey(kiln_component_visitor visit, void *user) {

@@ -36,11 +36,22 @@ kiln_status toolchain_find_libdevice(char **path) {
     return locate_nvidia("libdevice.10.bc", "KILN_LIBDEVICE", path);
 }
 
-kiln_status toolchain_find_jitlink(int driver_version, char **path) {
-    char name[32] = "libnvJitLink.so.{13,12}";
+static kiln_status find_library(const char *stem, const char *variable, int driver_version,
+                                char **path) {
+    char name[32];
     if (driver_version)
-        snprintf(name, sizeof name, "libnvJitLink.so.%d", driver_version / 1000);
-    return locate_nvidia(name, "KILN_NVJITLINK", path);
+        snprintf(name, sizeof name, "%s.so.%d", stem, driver_version / 1000);
+    else
+        snprintf(name, sizeof name, "%s.so.{13,12}", stem);
+    return locate_nvidia(name, variable, path);
+}
+
+kiln_status toolchain_find_jitlink(int driver_version, char **path) {
+    return find_library("libnvJitLink", "KILN_NVJITLINK", driver_version, path);
+}
+
+kiln_status toolchain_find_nvrtc(int driver_version, char **path) {
+    return find_library("libnvrtc", "KILN_NVRTC", driver_version, path);
 }
 
 static kiln_status unless_missing(kiln_status status) {
@@ -61,9 +72,7 @@ static kiln_status choose_assembler(struct toolchain *toolchain) {
     return unless_missing(toolchain_find_jitlink(driver_version, &toolchain->jitlink_path));
 }
 
-/* An assembler is too large to read at each start. Its size tells releases apart, and unlike its
- * path or its date is the same on every machine. */
-static void hash_size(struct hasher *hasher, const char *path) {
+void toolchain_hash_size(struct hasher *hasher, const char *path) {
     struct stat facts;
     hasher_add_int(hasher, stat(path, &facts) == 0 ? facts.st_size : -1);
 }
@@ -84,11 +93,11 @@ static kiln_status choose_for_gpu(struct toolchain *toolchain, struct hasher *ha
     hasher_add_int(hasher, (int64_t)device->shared_bytes);
     if (toolchain->jitlink_path) {
         hasher_add_string(hasher, "nvJitLink");
-        hash_size(hasher, toolchain->jitlink_path);
+        toolchain_hash_size(hasher, toolchain->jitlink_path);
     } else if (device->driver_version) {
         hasher_add_string(hasher, "driver");
         hasher_add_int(hasher, device->driver_version);
-        hash_size(hasher, driver.path);
+        toolchain_hash_size(hasher, driver.path);
     }
     return toolchain->libdevice_path ? hash_contents(hasher, toolchain->libdevice_path) : KILN_OK;
 }

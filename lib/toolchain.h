@@ -19,10 +19,15 @@ struct toolchain {
 /* "sm_90" or "sm_90a" gives 90. */
 kiln_status toolchain_parse_target(const char *target, int *arch);
 
-/* These give a path on the heap. With a `driver_version`, only an nvJitLink whose cubins that
+/* These give a path on the heap. With a `driver_version`, only a library whose output that
  * driver can load will do. */
 kiln_status toolchain_find_libdevice(char **path);
 kiln_status toolchain_find_jitlink(int driver_version, char **path);
+kiln_status toolchain_find_nvrtc(int driver_version, char **path);
+
+/* NVIDIA's libraries are too large to read at each start. A size tells releases apart, and unlike a
+ * path or a date is the same on every machine. */
+void toolchain_hash_size(struct hasher *hasher, const char *path);
 
 /* `arch` is 0 for the device's own. Release follows even if this fails. */
 kiln_status toolchain_choose(struct toolchain *toolchain, struct device *device, int arch);

@@ -22,22 +22,9 @@ struct loading {
     const kiln_module_options *options;
 };
 
-static void add_search_paths(struct py *py, const char *list) {
-    while (list && *list) {
-        size_t length = strcspn(list, ":");
-        if (length)
-            py_add_search_path(py, arena_substring(py_arena(py), list, length));
-        list += length + (list[length] == ':');
-    }
-}
-
 static void supply(kiln_module *module, const kiln_named *named) {
     static const char environment[] = "os.environ.";
     struct py *py = module->py;
-    if (!named->name)
-        fail(KILN_ERROR_ARGUMENT, "a supplied value has no name");
-    if (arg_check(&named->value) != KILN_OK)
-        fail(KILN_ERROR_ARGUMENT, "the value of '%s': %s", named->name, error_message());
     const char *name = arena_string(py_arena(py), named->name);
     struct py_value *value = arg_to_python(module, &named->value);
     if (starts_with(name, environment))
@@ -49,21 +36,14 @@ static void supply(kiln_module *module, const kiln_named *named) {
 static void read_source(struct py *py, void *data) {
     kiln_module *module = ((struct loading *)data)->module;
     const kiln_module_options *options = ((struct loading *)data)->options;
-    const struct device *device = module->runtime->device;
-    struct tl_device gpu = {
-        .name = device->name,
-        .capability = module->runtime->toolchain.arch,
-        .processors = device->processors,
-        .shared_bytes = (int64_t)device->shared_bytes,
-        .memory_bytes = (int64_t)device->memory_bytes,
-        .l2_bytes = (int64_t)device->l2_bytes,
-    };
-    tl_install_world(py, device->arch ? &gpu : &(struct tl_device){0});
-    add_search_paths(py, options->search_path);
+    tl_install_world(py, &module->device);
+    py_use_shelf(py, &module->shelf);
+    const char *list = options->search_path;
+    for (const char *folder; (folder = next_word(py_arena(py), &list, ":"));)
+        py_add_search_path(py, folder);
 
-    module->path = arena_string(&module->arena, options->path ? options->path : "<source>");
     module->file = options->source
-                       ? py_load_text(py, module->path, options->source, strlen(options->source))
+                       ? py_load_text(py, module->path, options->source, options->source_size)
                        : py_load_file(py, module->path);
     for (uint32_t i = 0; i < options->value_count; i++)
         supply(module, &options->values[i]);
@@ -82,6 +62,11 @@ static kiln_status load(kiln_module *module, const kiln_module_options *options)
 static void unload(kiln_module *module) {
     if (module->py)
         py_destroy(module->py);
+}
+
+static bool can_compile(const kiln_module *module) {
+    (void)module;
+    return compiler_is_installed();
 }
 
 /* Kernels. */
@@ -165,8 +150,44 @@ static void read_kernel(struct py *py, void *data) {
         kernel_add_slot(kernel, extras.items[i], KILN_EXTRA);
 }
 
-static kiln_status describe(kiln_kernel *kernel) {
+static kiln_status describe(kiln_kernel *kernel, const kiln_kernel_options *options) {
+    (void)options;
     return module_run(kernel->module, NULL, read_kernel, kernel);
+}
+
+static void hash_function(struct py *py, void *function) {
+    struct hasher hasher;
+    hasher_start(&hasher);
+    py_hash(py, function, &hasher);
+}
+
+/* Hashing a function evaluates each global that it reaches. One that fails would fail if called. */
+static void reach(struct py *py, struct py_value *function) {
+    if (function && py_protect(py, hash_function, function) == KILN_ERROR_MEMORY)
+        fail_with(KILN_ERROR_MEMORY);
+}
+
+/* The fingerprint has reached all that the body needs, which leaves the decorators' functions. */
+static void reach_layers(struct py *py, void *data) {
+    const struct tl_kernel *source = ((kiln_kernel *)data)->source;
+    for (int i = 0; i < source->layer_count; i++) {
+        const struct tl_layer *layer = &source->layers[i];
+        for (int j = 0; j < layer->heuristic_count; j++)
+            reach(py, layer->heuristics[j].function);
+        for (int j = 0; j < layer->autotune.config_count; j++)
+            reach(py, layer->autotune.configs[j].pre_hook);
+        reach(py, layer->autotune.pre_hook);
+        reach(py, layer->autotune.post_hook);
+        reach(py, layer->autotune.early_config_prune);
+        reach(py, layer->autotune.perf_model);
+    }
+}
+
+static kiln_status gather(kiln_kernel *kernel) {
+    struct arena scratch = {0};
+    kiln_status status = module_run(kernel->module, &scratch, reach_layers, kernel);
+    arena_release(&scratch);
+    return status;
 }
 
 struct search {
@@ -388,8 +409,11 @@ static kiln_status translate(struct build *build) {
 }
 
 const struct language triton_language = {
+    .name = "triton",
     .load = load,
     .unload = unload,
+    .can_compile = can_compile,
+    .gather = gather,
     .describe = describe,
     .hash = hash,
     .translate = translate,

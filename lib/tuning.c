@@ -335,7 +335,7 @@ OUT_OF_LINE kiln_status launch_without_compiling(const struct call *call,
     const struct variant *own;
     const struct variant *generic = NULL;
     TRY(variant_peek(call, &config->info, 0, &own));
-    if (!own && !call->kernel->runtime->frozen)
+    if (!own && !kernel_freezing(call->kernel))
         TRY(variant_peek(call, &config->info, VARIANT_GENERIC, &generic));
     if (generic)
         TRY(background_compile(call, config));

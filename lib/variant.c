@@ -5,6 +5,7 @@
 #include "lib/api.h"
 #include "lib/build.h"
 #include "lib/mailbox.h"
+#include "lib/native/block.h"
 #include "lib/tuning.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ void variant_release(void *object) {
     struct variant *variant = object;
     mailbox_remove_sites(variant);
     program_release(variant->kernel->runtime, variant->program);
+    heap_free(variant->signature);
     heap_free(variant);
 }
 
@@ -47,14 +49,23 @@ static kiln_status create(struct build *build, struct variant **result) {
     struct variant *variant = heap_alloc(1, sizeof *variant);
     if (!variant)
         return KILN_ERROR_MEMORY;
-    kiln_status status = program_acquire(build, &variant->program);
+    variant->signature = heap_string(build->signature);
+    kiln_status status =
+        variant->signature ? program_acquire(build, &variant->program) : KILN_ERROR_MEMORY;
     if (status != KILN_OK) {
+        heap_free(variant->signature);
         heap_free(variant);
         return status;
     }
     variant->kernel = build->call->kernel;
     variant->which = build->which;
     variant->info = describe(variant->program, build->config);
+    struct device_block block;
+    if (variant->kernel->block &&
+        block_evaluate(build->call, build->config, NULL, &block) == KILN_OK) {
+        variant->info.threads = device_block_threads(&block);
+        variant->info.shared_bytes = block.shared_bytes;
+    }
     variant->event = event_of(build, &variant->info);
     mailbox_add_sites(variant);
     *result = variant;
@@ -69,6 +80,10 @@ static kiln_status publish(kiln_kernel *kernel, const struct specialization *spe
     pthread_mutex_lock(&kernel->lock);
     struct variant *earlier = memo_get(&kernel->variants, key, length);
     kiln_status status = earlier ? KILN_OK : memo_put(&kernel->variants, key, length, *variant);
+    if (!earlier && status == KILN_OK) {
+        (*variant)->earlier = kernel->newest_variant;
+        kernel->newest_variant = *variant;
+    }
     pthread_mutex_unlock(&kernel->lock);
     if (earlier || status != KILN_OK) {
         variant_release(*variant);
@@ -168,6 +183,8 @@ struct emission {
 };
 
 static kiln_status compile_and_write(struct build *build, const struct emission *emission) {
+    if (emission->stage < KILN_STAGE_PTX)
+        build->bundled = NULL;
     build->last_stage = emission->stage;
     build->wants_listings = emission->stage < KILN_STAGE_PTX;
     TRY(build_compile(build));

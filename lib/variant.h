@@ -15,6 +15,8 @@ struct variant {
     kiln_binary info;
     kiln_event event; /* what all its events share: copying this is quicker than filling one in */
     kiln_kernel *kernel;
+    char *signature;         /* its name in a bundle */
+    struct variant *earlier; /* among its kernel's */
     struct variant *next_with_sites;
 };
 

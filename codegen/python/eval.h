@@ -50,6 +50,8 @@ void py_ascend(struct py *py);
 
 /* What the host supplies, before anything is evaluated, in a run with no scratch arena. */
 
+/* Reads files through this shelf, which must outlast the interpreter, and not through its own. */
+void py_use_shelf(struct py *py, struct shelf *shelf);
 void py_add_search_path(struct py *py, const char *folder);
 /* Gives a value to a global of any file ("BLOCK"), of one module ("pkg.utils.BLOCK"), to something
  * external ("torch.version.hip"), or to the result of calling that ("torch.cuda.is_available()").

@@ -4,9 +4,9 @@
  * ready to catch ImportError gets one, as it would from a Python with the same search path. */
 #include "codegen/python/module.h"
 
-#include <limits.h>
-#include <stdlib.h>
-#include <sys/stat.h>
+void py_use_shelf(struct py *py, struct shelf *shelf) {
+    py->shelf = shelf;
+}
 
 void py_add_search_path(struct py *py, const char *folder) {
     PUSH(&py->lasting, py->search_path, arena_string(&py->lasting, folder));
@@ -63,15 +63,20 @@ void py_define_module(struct py *py, const struct py_module_def *definition) {
 
 /* Files. */
 
-static bool is_kind(const char *path, mode_t kind) {
-    struct stat status;
-    return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == kind;
+static bool is_file(struct py *py, const char *path) {
+    const struct shelf_item *item = shelf_find(py->shelf, path);
+    return item && !item->is_folder;
+}
+
+static bool is_folder(struct py *py, const char *path) {
+    const struct shelf_item *item = shelf_find(py->shelf, path);
+    return item && item->is_folder;
 }
 
 /* One spelling for each file, so that it is one module however it was reached. */
 static const char *canonical(struct py *py, const char *path) {
-    char *resolved = arena_alloc(py->arena, PATH_MAX, 1);
-    return realpath(path, resolved) ? resolved : path;
+    const struct shelf_item *item = shelf_find(py->shelf, path);
+    return item ? item->real : path;
 }
 
 static const char *folder_of(struct py *py, const char *path) {
@@ -86,7 +91,7 @@ static const char *last_part(const char *path) {
 
 static const char *initializer_of(struct py *py, const char *folder) {
     const char *path = arena_format(py->arena, "%s/__init__.py", folder);
-    return is_kind(path, S_IFREG) ? path : NULL;
+    return is_file(py, path) ? path : NULL;
 }
 
 static const char *keep(struct py *py, const char *string) {
@@ -117,9 +122,9 @@ static struct py_module *module_in(struct py *py, const char *parent, const char
     const char *folder = arena_format(py->arena, "%s/%s", parent, part);
     const char *initializer = initializer_of(py, folder);
     const char *file = arena_format(py->arena, "%s.py", folder);
-    if (!initializer && is_kind(file, S_IFREG))
+    if (!initializer && is_file(py, file))
         return module_at(py, name, file, NULL, home);
-    if (initializer || (or_bare_folder && is_kind(folder, S_IFDIR)))
+    if (initializer || (or_bare_folder && is_folder(py, folder)))
         return module_at(py, name, initializer, folder, home);
     return NULL;
 }
@@ -200,7 +205,8 @@ static void load_file(struct py *py, void *data) {
     load->module = module_at(py, py_dotted_name(py, real + strlen(home)), load->path,
                              is_package ? folder_of(py, real) : NULL, home);
     if (!load->module->tree)
-        load->module->tree = py_parse_module(py->arena, py_source_read(py->arena, load->path));
+        load->module->tree =
+            py_parse_module(py->arena, py_source_read(py->arena, py->shelf, load->path));
 }
 
 struct py_module *py_load_file(struct py *py, const char *path) {

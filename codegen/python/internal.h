@@ -36,6 +36,7 @@ struct py {
     struct py_position at;
     struct py_raised raised;
 
+    struct shelf *shelf, own_shelf;
     VECTOR(const char *) search_path;
     struct map modules; /* built in, by dotted name */
     struct map files;   /* modules and packages, by path */

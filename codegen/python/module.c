@@ -19,7 +19,8 @@ static void parse_and_plan(struct py *py, void *data) {
     struct py_module *module = data;
     struct py_plan *plan = NEW(py->arena, struct py_plan);
     if (!module->tree && module->path)
-        module->tree = py_parse_module(py->arena, py_source_read(py->arena, module->path));
+        module->tree =
+            py_parse_module(py->arena, py_source_read(py->arena, py->shelf, module->path));
     if (!module->is_builtin)
         py_plan_tree(py, plan, module->tree);
     for (int i = 0; i < module->definitions.count; i++) {

@@ -1,7 +1,6 @@
 #include "codegen/python/source.h"
 
 #include "base/bits.h"
-#include "base/file.h"
 #include "codegen/python/unicode.h"
 
 #include <iconv.h>
@@ -234,26 +233,7 @@ const struct py_source *py_source_decode(struct arena *arena, const char *path, 
     return source;
 }
 
-struct reading {
-    struct arena *arena;
-    const char *path;
-    struct text contents;
-    const struct py_source *source;
-};
-
-static void decode_contents(void *data) {
-    struct reading *reading = data;
-    reading->source = py_source_decode(reading->arena, reading->path,
-                                       text_string(&reading->contents), reading->contents.length);
-}
-
-const struct py_source *py_source_read(struct arena *arena, const char *path) {
-    struct reading reading = {.arena = arena, .path = path};
-    kiln_status status = file_read(path, PY_MAX_SOURCE_BYTES, &reading.contents);
-    if (status == KILN_OK)
-        status = protect(decode_contents, &reading);
-    text_free(&reading.contents);
-    if (status != KILN_OK)
-        fail_with(status);
-    return reading.source;
+const struct py_source *py_source_read(struct arena *arena, struct shelf *shelf, const char *path) {
+    const struct shelf_item *file = shelf_read(shelf, path, PY_MAX_SOURCE_BYTES);
+    return py_source_decode(arena, path, file->text, file->size);
 }

@@ -6,6 +6,7 @@
 #ifndef CODEGEN_PYTHON_SOURCE_H
 #define CODEGEN_PYTHON_SOURCE_H
 
+#include "base/shelf.h"
 #include "base/text.h"
 
 enum {
@@ -22,7 +23,7 @@ struct py_source {
 const struct py_source *py_source_decode(struct arena *arena, const char *path, const void *bytes,
                                          size_t size);
 /* The same for a file. A missing one fails with KILN_ERROR_NOT_FOUND. */
-const struct py_source *py_source_read(struct arena *arena, const char *path);
+const struct py_source *py_source_read(struct arena *arena, struct shelf *shelf, const char *path);
 
 /* Appends "path:line:column: message", then the source line and a caret on two more lines, with no
  * final newline. */

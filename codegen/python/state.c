@@ -35,6 +35,7 @@ struct py *py_create(void *host) {
     if (!py)
         return NULL;
     py->host = host;
+    py->shelf = &py->own_shelf;
     py->arena = &py->lasting;
     limit_memory(&py->lasting);
     if (protect(define_library, py) != KILN_OK) {
@@ -48,6 +49,7 @@ void py_destroy(struct py *py) {
     if (!py)
         return;
     arena_release(&py->lasting);
+    shelf_release(&py->own_shelf);
     heap_free(py);
 }
 

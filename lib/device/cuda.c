@@ -90,9 +90,12 @@ static kiln_status prepare_function(struct device *device, const struct binary *
         return error_set(KILN_ERROR_RESOURCES,
                          "%s needs %" PRIu64 " bytes of shared memory, and the limit is %" PRIu64,
                          binary->name, shared, device->shared_bytes);
-    if (shared > DEFAULT_SHARED_LIMIT)
+    code->most_threads = (uint32_t)most_threads;
+    code->most_shared = record->threads ? record->shared_bytes
+                                        : (uint32_t)(device->shared_bytes - (uint64_t)static_bytes);
+    if ((uint64_t)static_bytes + code->most_shared > DEFAULT_SHARED_LIMIT)
         TRY(DRIVER(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                   (int)record->shared_bytes));
+                   (int)code->most_shared));
     return record->has_asserts ? need_mailbox(device) : KILN_OK;
 }
 
@@ -123,8 +126,8 @@ launch_with_attributes(const struct device_launch *job) {
     struct driver_launch_attribute attributes[3];
     struct driver_launch_config config = {
         .grid = {job->grid[0], job->grid[1], job->grid[2]},
-        .block = {job->record->threads, 1, 1},
-        .shared_bytes = job->record->shared_bytes,
+        .block = {job->block.threads[0], job->block.threads[1], job->block.threads[2]},
+        .shared_bytes = job->block.shared_bytes,
         .stream = job->stream,
         .attributes = attributes,
     };
@@ -145,8 +148,8 @@ static inline kiln_status launch_here(const struct device_launch *job) {
     if (job->flags | job->cluster[0])
         return launch_with_attributes(job);
     return DRIVER(cuLaunchKernel, job->code->function, job->grid[0], job->grid[1], job->grid[2],
-                  job->record->threads, 1, 1, job->record->shared_bytes, job->stream, job->params,
-                  NULL);
+                  job->block.threads[0], job->block.threads[1], job->block.threads[2],
+                  job->block.shared_bytes, job->stream, job->params, NULL);
 }
 
 __attribute__((hot)) static kiln_status launch(struct device *device,

@@ -19,7 +19,17 @@ struct device_code {
     void *module;   /* the device's own */
     void *function; /* a CUfunction, or a cpu_entry */
     uint32_t registers, spill_bytes;
+    uint32_t most_threads, most_shared; /* that a launch may ask for; 0 if it is not known */
 };
+
+struct device_block {
+    uint32_t threads[3];
+    uint32_t shared_bytes; /* dynamic */
+};
+
+static inline uint32_t device_block_threads(const struct device_block *block) {
+    return block->threads[0] * block->threads[1] * block->threads[2];
+}
 
 /* The grid is legal, and has no axis of zero. */
 struct device_launch {
@@ -28,6 +38,7 @@ struct device_launch {
     void **params; /* as for cuLaunchKernel, the hidden ones included */
     kiln_stream stream;
     uint32_t grid[3];
+    struct device_block block;
     uint32_t cluster[3]; /* or all zero */
     uint32_t flags;      /* KILN_COOPERATIVE, KILN_DEPENDENT */
 };

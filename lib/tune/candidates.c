@@ -5,6 +5,7 @@
 #include "autotune/mirror.h"
 #include "base/bits.h"
 #include "lib/api.h"
+#include "lib/native/block.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,9 @@ struct entry *entry_new(struct arena *arena, const struct call *call) {
 kiln_status entry_plan(struct entry *entry, const struct config *config, enum setting_kind kind) {
     TRY(tune_set(&entry->call, config, kind, entry->room, NULL, &entry->setting));
     TRY(tune_grid(&entry->call, config, entry->grid));
+    if (entry->call.kernel->block)
+        TRY(block_evaluate(&entry->call, &entry->setting.config->info, NULL,
+                           &(struct device_block){0}));
     entry->is_empty = !entry->grid[0] || !entry->grid[1] || !entry->grid[2];
     return launch_check_grid(entry->call.kernel, entry->grid);
 }

@@ -46,7 +46,7 @@ static bool is_capturing(const struct call *call) {
 }
 
 bool tune_still_holds(const struct call *call, const struct choice *choice) {
-    kiln_freezing freezing = call->kernel->runtime->frozen;
+    kiln_freezing freezing = kernel_freezing(call->kernel);
     if (choice->term == FOR_GOOD)
         return true;
     if (freezing == KILN_FROZEN_STRICT)
@@ -72,7 +72,7 @@ static kiln_status try_config(struct decision *d, const struct config *config, b
         return KILN_OK;
     TRY(variant_peek(&entry->call, info, 0, &variant));
     bool takes_generic =
-        d->call->kernel->runtime->frozen || d->tuning->options.flags & KILN_COMPILE_IN_BACKGROUND;
+        kernel_freezing(d->call->kernel) || d->tuning->options.flags & KILN_COMPILE_IN_BACKGROUND;
     if (!variant && takes_generic)
         TRY(variant_peek(&entry->call, info, VARIANT_GENERIC, &variant));
     if (variant)
@@ -241,13 +241,15 @@ static void leave_to_background(struct decision *d) {
 }
 
 static void decide_afresh(struct decision *d) {
-    kiln_freezing freezing = d->call->kernel->runtime->frozen;
+    kiln_freezing freezing = kernel_freezing(d->call->kernel);
     if (freezing == KILN_FROZEN_STRICT)
         fail(KILN_ERROR_FROZEN,
              "%s has no usable winner for the key (%s), and the runtime is frozen",
              d->call->kernel->info.name, d->key.text);
     if (freezing) {
-        take_untimed(d, WHILE_FROZEN, "the runtime is frozen");
+        take_untimed(d, WHILE_FROZEN,
+                     d->call->kernel->runtime->frozen ? "the runtime is frozen"
+                                                      : "there is no compiler");
     } else if (d->obstacle) {
         take_untimed(d, WHILE_CAPTURING, d->obstacle);
         d->is_forgettable = d->purpose != TO_LAUNCH;
@@ -255,7 +257,7 @@ static void decide_afresh(struct decision *d) {
         take_untimed(d, FOR_GOOD, "the kernel has reached its key_limit");
     } else if (d->purpose == TO_LAUNCH && d->tuning->options.flags & KILN_TUNE_IN_BACKGROUND) {
         leave_to_background(d);
-    } else {
+    } else if (!store_lease(&d->arena, d->tuning, d->roster, &d->key) || !take_stored(d)) {
         hold_contest(d);
     }
 }

@@ -285,9 +285,10 @@ static void read_key(struct py *py, struct setup *setup) {
     struct scope *scope = &tuning->catalog.scope;
     bool *is_late = NEW_ARRAY(py_arena(py), bool, scope->count);
     for (int slot = 0; slot < scope->count; slot++) {
+        enum rule_kind kind = tuning->kernel->rules[slot].kind;
         is_late[slot] = setup->is_configured[slot] || setup->is_computed[slot];
-        if (slot < tuning->kernel->parameter_count &&
-            tuning->kernel->rules[slot].kind == RULE_ANY && !is_late[slot] && !scope->fixed[slot])
+        if (slot < tuning->kernel->parameter_count && (kind == RULE_ANY || kind == RULE_NATIVE) &&
+            !is_late[slot] && !scope->fixed[slot])
             PUSH(&scope->arena, tuning->typed, (uint16_t)slot);
     }
     if (setup->options->key) {
@@ -359,6 +360,9 @@ static void hash_surroundings(struct setup *setup) {
     hasher_add_string(hasher, kernel->runtime->device->identity);
     hasher_add_int(hasher, tuning->options.flags & effort);
     hasher_add_string(hasher, tuning->options.constraints);
+    hasher_add_string(hasher, setup->options->block);
+    hasher_add_string(hasher, setup->options->shared);
+    hasher_add_string(hasher, kernel->info.name);
     if (setup->inductor)
         hasher_add(hasher, setup->inductor->sizes, sizeof setup->inductor->sizes);
 }

@@ -1,4 +1,5 @@
-/* A kernel's results: those in memory, those on disk, and those that a host exports and imports.
+/* A kernel's results: those in memory, those in the caches, and those that a host exports and
+ * imports.
  *
  *     CACHE/tuning/NAME-IDENTITY/KEY.json
  *
@@ -116,13 +117,18 @@ static void run_visit(void (*body)(void *data), struct visit visit) {
     arena_release(&visit.arena);
 }
 
-static void read_file(void *data) {
-    struct visit *visit = data;
-    tune_check(file_read(visit->path, RESULT_MAX_BYTES, &visit->bytes));
+static bool keep_document(struct visit *visit) {
     struct results results =
         results_read(&visit->arena, text_string(&visit->bytes), visit->bytes.length);
     if (results.count == 1)
         keep((struct errand){visit->tuning, visit->roster, &results.items[0], true});
+    return results.count == 1;
+}
+
+static void read_file(void *data) {
+    struct visit *visit = data;
+    tune_check(file_read(visit->path, RESULT_MAX_BYTES, &visit->bytes));
+    keep_document(visit);
 }
 
 static void read_key(void *data) {
@@ -153,18 +159,46 @@ static void read_all(void *data) {
     }
 }
 
-static void write_file(void *data) {
-    struct visit *visit = data;
+static void write_file(struct visit *visit, const struct key *key) {
     const char *folder = folder_of(&visit->arena, visit->tuning, visit->roster);
     if (!folder)
         return;
-    tune_check(write_document(visit->tuning, &visit->result, 1, &visit->bytes));
     tune_check(file_make_folders(folder));
-    file_publish(path_of(&visit->arena, folder, &visit->result->key), visit->bytes.bytes,
-                 visit->bytes.length);
+    file_publish(path_of(&visit->arena, folder, key), visit->bytes.bytes, visit->bytes.length);
 }
 
-/* Both. */
+/* In the remote cache. */
+
+static struct remote *remote_of(const struct tuning *tuning) {
+    return tuning->kernel->runtime->remote;
+}
+
+static struct digest remote_key(const struct roster *roster, const struct key *key) {
+    struct hasher hasher;
+    hasher_start(&hasher);
+    hasher_add(&hasher, &roster->identity, sizeof roster->identity);
+    hasher_add_string(&hasher, key->text);
+    return hasher_finish(&hasher);
+}
+
+static void read_remote(void *data) {
+    struct visit *visit = data;
+    if (remote_read(remote_of(visit->tuning), REMOTE_TUNING, remote_key(visit->roster, visit->key),
+                    &visit->bytes) &&
+        keep_document(visit))
+        write_file(visit, visit->key);
+}
+
+/* All of them. */
+
+static void write_out(void *data) {
+    struct visit *visit = data;
+    const struct key *key = &visit->result->key;
+    tune_check(write_document(visit->tuning, &visit->result, 1, &visit->bytes));
+    remote_write(remote_of(visit->tuning), REMOTE_TUNING, remote_key(visit->roster, key),
+                 &visit->bytes);
+    write_file(visit, key);
+}
 
 static bool reads_disk(const struct tuning *tuning) {
     return !(tuning->options.flags & KILN_TUNE_AFRESH);
@@ -174,13 +208,28 @@ const struct result *store_find(struct tuning *tuning, const struct roster *rost
                                 const struct key *key) {
     if (!recall(tuning, roster, key->text) && reads_disk(tuning))
         run_visit(read_key, (struct visit){tuning, roster, .key = key});
+    if (!recall(tuning, roster, key->text) && reads_disk(tuning) && remote_of(tuning))
+        run_visit(read_remote, (struct visit){tuning, roster, .key = key});
     return recall(tuning, roster, key->text);
+}
+
+static void release_lease(void *lease) {
+    remote_release(lease);
+}
+
+bool store_lease(struct arena *arena, struct tuning *tuning, const struct roster *roster,
+                 const struct key *key) {
+    if (!remote_of(tuning) || !reads_disk(tuning))
+        return false;
+    struct lease *lease = NEW(arena, struct lease);
+    arena_defer(arena, release_lease, lease);
+    return remote_lease(remote_of(tuning), REMOTE_TUNING, remote_key(roster, key), lease);
 }
 
 const struct result *store_add(struct tuning *tuning, const struct roster *roster,
                                const struct result *result) {
     const struct result *kept = keep((struct errand){tuning, roster, result, false});
-    run_visit(write_file, (struct visit){tuning, roster, .result = kept});
+    run_visit(write_out, (struct visit){tuning, roster, .result = kept});
     return kept;
 }
 

@@ -256,10 +256,14 @@ void stream_rig_release(struct stream_rig *rig);
 
 /* store.c. These run under protect. What they return lasts. */
 
-/* The result for a key: imported, found earlier, or on disk. NULL if there is none. */
+/* The result for a key: imported, found earlier, or in a cache. NULL if there is none. */
 const struct result *store_find(struct tuning *tuning, const struct roster *roster,
                                 const struct key *key);
-/* Keeps a copy, and writes it to disk if that can be done. */
+/* Waits for any other machine that is tuning the key, and says whether one has. Until the arena is
+ * released, others wait for this one. */
+bool store_lease(struct arena *arena, struct tuning *tuning, const struct roster *roster,
+                 const struct key *key);
+/* Keeps a copy, and writes it to the caches if that can be done. */
 const struct result *store_add(struct tuning *tuning, const struct roster *roster,
                                const struct result *result);
 
