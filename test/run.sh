@@ -9,6 +9,7 @@ set -uo pipefail
 
 KILN_TEST_BUILD=$(realpath "$1")
 export KILN_TEST_BUILD
+unset KILN_REMOTE_CACHE KILN_REMOTE_KEY
 shift
 programs=("$@")
 [ $# -gt 0 ] || mapfile -t programs < <(find "$KILN_TEST_BUILD/test" -type f -executable ! -name '*.so' | sort)

@@ -25,6 +25,9 @@ build   libxxhash-dev   has_library libxxhash.so
 build   libjansson-dev  has_library libjansson.a
 test    libcmocka-dev   has_library libcmocka.so
 test    libdlpack-dev   test -f /usr/include/dlpack/dlpack.h
+test    libhiredis-dev  has_library libhiredis.so
+test    redis-server    has_program redis-server
+test    openssl         has_program openssl
 install pkg-config      has_program pkg-config
 install cmake           has_program cmake
 dist    xz-utils        has_program xz

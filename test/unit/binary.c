@@ -91,8 +91,8 @@ static void damage_under_a_good_checksum_reads_nothing_outside(void **state) {
         refused += status != KILN_OK;
         stored.bytes[i] = (char)~stored.bytes[i];
     }
-    /* The length and the NUL of each of 13 pieces, and three counts. */
-    assert_int_equal(refused, 13 * 9 + 3 * 4);
+    /* The length and the NUL of each of 14 pieces, and three counts. */
+    assert_int_equal(refused, 14 * 9 + 3 * 4);
     text_free(&stored);
 }
 
