@@ -137,15 +137,15 @@ static bool compile_source(const struct options *options, kiln_runtime *runtime,
 
 static int run(const struct options *options) {
     const char *path = options->operands.items[0];
-    bool is_source = has_suffix(path, ".py");
+    bool is_source = is_source_file(path);
     if (!is_source && (options->kernel || options->signature || options->config))
-        quit(EXIT_USAGE, "--kernel, --signature and --config are for a .py file");
+        quit(EXIT_USAGE, "--kernel, --signature and --config are for a source file");
     if (options->output && !options->emit)
         quit(EXIT_USAGE, "--output needs --emit");
     if (!is_source && !options->emit)
         return suite_run(&(struct suite){.step = compile_case, .show = show_binary}, options);
     if (options->operands.count > 1)
-        quit(EXIT_USAGE, "a .py file, or a case for --emit, must be the only file");
+        quit(EXIT_USAGE, "a source file, or a case for --emit, must be the only file");
     if (options->emit)
         stage_to_emit(options);
 
@@ -161,7 +161,7 @@ static int run(const struct options *options) {
 const struct command compile_command = {
     .name = "compile",
     .operands = "PATH...",
-    .summary = "Compile cases, or one kernel of a .py file, with no GPU",
+    .summary = "Compile cases, or one kernel of a source file, with no GPU",
     .flags =
         "target emit assemble output kernel signature config warps stages path define exclude jobs "
         "timeout no-cache verbose json",

@@ -68,6 +68,14 @@ static void report_cache(const struct options *options) {
                           .purpose = "keeps binaries and tuning results between runs",
                           .detail = info->cache_folder ? info->cache_folder : info->cache_problem,
                           .cure = "set KILN_CACHE_DIR to a folder that only you can write to"});
+    kiln_status remote = kiln_cache_ping(runtime);
+    if (remote != KILN_ERROR_NOT_FOUND)
+        report((void *)options,
+               &(kiln_component){.found = remote == KILN_OK,
+                                 .name = "remote cache",
+                                 .purpose = "shares binaries and tuning results between machines",
+                                 .detail = remote == KILN_OK ? "it answers" : kiln_last_error(),
+                                 .cure = "check KILN_REMOTE_CACHE, the server, and hiredis"});
     kiln_runtime_destroy(runtime);
 }
 

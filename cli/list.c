@@ -89,7 +89,7 @@ static int run(const struct options *options) {
 const struct command list_command = {
     .name = "list",
     .operands = "FILE...",
-    .summary = "Show the kernels of Python files, with their parameters and configs",
+    .summary = "Show the kernels of source files, with their parameters and configs",
     .flags = "target kernel path define exclude verbose json",
     .examples = "  kiln list kernels.py\n"
                 "  kiln list --json --path site-packages site-packages/my_kernels/\n"

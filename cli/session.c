@@ -122,6 +122,11 @@ bool has_suffix(const char *text, const char *suffix) {
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
+bool is_source_file(const char *path) {
+    return has_suffix(path, ".py") || has_suffix(path, ".cu") || has_suffix(path, ".cuh") ||
+           has_suffix(path, ".ptx");
+}
+
 static void add_file(const struct options *options, const char *path, struct words *paths) {
     for (size_t i = 0; i < options->exclude.count; i++)
         if (fnmatch(options->exclude.items[i], basename(path), 0) == 0)

@@ -40,5 +40,7 @@ void free_paths(struct words *paths);
 bool read_json(const char *path, json_t **document);
 
 bool has_suffix(const char *text, const char *suffix);
+/* Whether it is Triton, CUDA C++ or PTX, and so no case. */
+bool is_source_file(const char *path);
 
 #endif
