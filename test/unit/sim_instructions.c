@@ -162,7 +162,7 @@ static void collectives(void **state) {
 static void memory(void **state) {
     (void)state;
     static const struct example examples[] = {
-        {"st.global.u8 [%data], 0x80; ld.global.nc.L1::evict_last.s8 %r0, [%data];", 0xffffff80},
+        {"st.global.u8 [%data], 0x80; ld.global.L1::evict_last.s8 %r0, [%data];", 0xffffff80},
         {"mov.b32 %r1, 1; mov.b32 %r2, 2; st.v2.u32 [%data+8], {%r1, %r2}; ld.u64 %d0, [%data+8];",
          0x200000001},
         {"cvt.u64.u32 %d1, %s; cvta.shared.u64 %d1, %d1; st.u32 [%d1+4], 9; bar.sync 0;"
