@@ -60,10 +60,10 @@ static json_t *recipe_from_flags(const struct options *options, const struct wra
     if (!session_load(options, wrapper->runtime, path, &module))
         quit(EXIT_FAILURE, "%s", problem());
     const char *first = kiln_module_kernel_name(module, 0);
-    if (!first && !options->kernel)
+    if (!first && !options->kernel && has_suffix(path, ".py"))
         return plan_recipe(options, path);
-    if (!options->kernel && kiln_module_kernel_name(module, 1))
-        quit(EXIT_USAGE, "%s has several kernels: name one with --kernel, or write a recipe", path);
+    if (!options->kernel && (!first || kiln_module_kernel_name(module, 1)))
+        quit(EXIT_USAGE, "%s: name a kernel with --kernel, or several in a recipe", path);
     return kernel_recipe(options, path, options->kernel ? options->kernel : first);
 }
 

@@ -62,11 +62,6 @@ struct loader {
     struct arena scratch;
 };
 
-static void must(kiln_status status) {
-    if (status != KILN_OK)
-        fail_with(status);
-}
-
 #define MALFORMED(loader, format, ...)                                                     \
     fail(KILN_ERROR_SYNTAX, "%s is not a sound safetensors file: " format, (loader)->path, \
          __VA_ARGS__)
@@ -222,8 +217,8 @@ static void transfer(struct loader *loader, const struct entry *entry, char *to)
     for (int64_t done = 0; done < bytes; done += STAGING_BYTES) {
         int64_t count = MIN(bytes - done, STAGING_BYTES);
         read_bytes(loader, loader->staging, from + done, count);
-        must(device->ops->copy(device, NULL, to + done, loader->staging, (uint64_t)count));
-        must(device->ops->synchronize(device, NULL));
+        or_fail(device->ops->copy(device, NULL, to + done, loader->staging, (uint64_t)count));
+        or_fail(device->ops->synchronize(device, NULL));
     }
 }
 
@@ -240,7 +235,7 @@ static void place_tensors(struct loader *loader) {
     if (weights->runtime->device->kind == KILN_DEVICE_NONE)
         return;
 
-    must(kiln_allocate(weights->runtime, weights->info.bytes, &weights->memory));
+    or_fail(kiln_allocate(weights->runtime, weights->info.bytes, &weights->memory));
     char *next = weights->memory;
     for (int i = 0; i < count; i++) {
         tensors[i].value.as.data = next;
@@ -269,7 +264,7 @@ static void load_on_large_stack(void *data) {
     struct loader *loader = data;
     kiln_status status = protect(load, loader);
     arena_release(&loader->scratch);
-    must(status);
+    or_fail(status);
 }
 
 kiln_status kiln_weights_load(kiln_runtime *runtime, const char *path, kiln_weights **weights) {

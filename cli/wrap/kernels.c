@@ -26,6 +26,7 @@ static const struct wrapped_module *find_module(struct wrapper *wrapper, const c
     kiln_module_options options = wrapper->module_options;
     options.path = file->path;
     options.source = file->bytes;
+    options.source_size = file->size;
     insist(file->origin,
            kiln_module_create(on_cpu ? wrapper->cpu : wrapper->runtime, &options, &module->module));
     return module;

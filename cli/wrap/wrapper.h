@@ -106,7 +106,7 @@ struct wrapper {
     for (__typeof__(&*(items)) item = (items); item < (items) + (count); item++)
 
 /* The text options of a kernel: each has one name in a recipe and in kiln_kernel_options. */
-#define WRAP_KERNEL_TEXTS(X) X(grid) X(key) X(extras) X(generic)
+#define WRAP_KERNEL_TEXTS(X) X(grid) X(key) X(extras) X(generic) X(block) X(shared)
 
 /* recipe.c */
 void wrapper_start(struct wrapper *wrapper, const struct options *options, const char *stem);

@@ -26,7 +26,8 @@ static void a_rust_host_needs_no_crate(void **state) {
     const char *device = device_of(state);
     SKIP_UNLESS(!*SHELL_SANITIZER, "a Rust program cannot load a sanitized library");
     shell_skip_unless("rustc --version", "rustc is not installed");
-    shell(0, "rustc --edition 2021 -D warnings examples/hosts/host.rs -L $BUILD/lib"
+    shell(0, "ln -sf $BUILD/lib/libkiln.so.1 $TMPDIR/libkiln.so &&"
+             " rustc --edition 2021 -D warnings examples/hosts/host.rs -L $TMPDIR"
              " -C link-arg=-Wl,-rpath,$BUILD/lib -o $TMPDIR/host");
     assert_string_equal(shell(0, "KILN_DEVICE=%s $TMPDIR/host examples/softmax.py", device),
                         "0.2500\n0.7500\n0.5000\n0.5000\n");

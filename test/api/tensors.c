@@ -54,6 +54,35 @@ static void a_dlpack_view_is_an_argument(void **state) {
                    KILN_ERROR_ARGUMENT, "argument 'x': it is on GPU 7");
 }
 
+static void a_plan_reads_and_writes_dlpack_tensors(void **state) {
+    struct host *host = host_of(state);
+    kiln_plan *plan;
+    kiln_instance *instance;
+    kiln_plan_value x = {.size = sizeof x, .name = "x", .dtype = KILN_F32, .shape = "n"};
+    kiln_plan_value y = {
+        .size = sizeof y, .name = "y", .dtype = KILN_F32, .shape = "n", .device = KILN_ON_HOST};
+    assert_ok(kiln_plan_create(host->runtime, NULL, &plan));
+    assert_ok(kiln_plan_declare(plan, KILN_INPUT, &x));
+    assert_ok(kiln_plan_declare(plan, KILN_OUTPUT, &y));
+    assert_ok(kiln_plan_add_copy(plan, "y", "x"));
+    assert_ok(kiln_plan_finish(plan));
+    assert_ok(kiln_instance_create(plan, NULL, &instance));
+
+    float numbers[] = {1, 2, 3}, copy[3];
+    int64_t shape[] = {3};
+    void *memory = host_buffer(host, KILN_F32, 3, numbers).as.data;
+    DLTensor input = {memory, device_of(host), 1, {kDLFloat, 32, 1}, shape, NULL, 0};
+    DLTensor output = {copy, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, shape, NULL, 0};
+    assert_ok(
+        kiln_instance_run(instance, NULL, ARGS(from_dlpack(input)), ARGS(from_dlpack(output))));
+    assert_memory_equal(copy, numbers, sizeof copy);
+
+    input.dtype.code = kDLInt;
+    assert_refused(
+        kiln_instance_run(instance, NULL, ARGS(from_dlpack(input)), ARGS(from_dlpack(output))),
+        KILN_ERROR_ARGUMENT, "i32");
+}
+
 static void count_release(void *count) {
     ++*(int *)count;
 }
@@ -274,6 +303,7 @@ static void a_file_cut_anywhere_is_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_BOTH(a_dlpack_view_is_an_argument),
+        ON_BOTH(a_plan_reads_and_writes_dlpack_tensors),
         ON_BOTH(a_tensor_is_lent_as_dlpack),
         ON_CPU(every_type_that_dlpack_has_comes_back),
         ON_CPU(what_dlpack_has_and_kiln_lacks_is_refused),

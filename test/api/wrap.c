@@ -86,6 +86,46 @@ static void the_guides_program_runs(void **state) {
     shell_printed("0.500000 0.500000\n0.000000 1.000000\n0.250000 0.750000\n");
 }
 
+static void write_file(void *path, const void *bytes, uint64_t size) {
+    FILE *file = fopen(path, "wb");
+    assert_int_equal(fwrite(bytes, 1, size, file), size);
+    assert_int_equal(fclose(file), 0);
+}
+
+/* The bundle brings its grid, its config and the file that its kernel imports. */
+static void a_bundle_is_embedded_whole(void **state) {
+    struct host *host = host_of(state);
+    shell_write("factors.py", "import triton.language as tl\nTWO = tl.constexpr(2)\n");
+    shell_write("twice.py",
+                "import triton, triton.language as tl\nfrom factors import TWO\n"
+                "@triton.jit\ndef twice(x, n, STEP: tl.constexpr):\n"
+                "    x += STEP * tl.program_id(0)\n    tl.store(x, TWO * tl.load(x))\n");
+    kiln_module *module;
+    assert_ok(kiln_module_load(host->runtime, shell_path("twice.py"), &module));
+    kiln_kernel *kernel = host_kernel(module, "twice", "n", "STEP=1");
+    assert_ok(kiln_kernel_prepare(kernel, ARGS(kiln_buffer(NULL, KILN_F32, 0), kiln_int(2)), NULL));
+    assert_ok(kiln_bundle_export(&kernel, NULL, 1, write_file, (void *)shell_path("twice.kiln")));
+
+    shell(0, "cd $TMPDIR && rm factors.py twice.py &&"
+             " $KILN wrap twice.kiln --signature '*fp32, i32' --output one && rm twice.kiln");
+    build_host("test/wrap/twice_host.c", "one");
+    run_host(host, "");
+}
+
+static void a_cuda_kernel_is_wrapped_too(void **state) {
+    struct host *host = host_of(state);
+    shell_skip_unless("$KILN doctor --json | grep NVRTC | grep '\"found\": true'",
+                      "NVRTC is not installed");
+    shell_write("twice.cu", "extern \"C\" __global__ void twice(float *x, int n) {\n"
+                            "    x[threadIdx.x] *= 2;\n}\n");
+    shell_write("twice.json",
+                "{\"version\": 1, \"kernels\": [{\"file\": \"twice.cu\", \"kernel\": \"twice\","
+                " \"signature\": \"*fp32, i32\", \"grid\": \"1\", \"block\": \"n\"}]}");
+    shell(0, "cd $TMPDIR && $KILN wrap twice.json --output one && rm twice.cu");
+    build_host("test/wrap/twice_host.c", "one");
+    run_host(host, "");
+}
+
 /* No flag turns a warning into an error here. */
 static void a_wrong_argument_does_not_compile(void **state) {
     (void)state;
@@ -177,6 +217,8 @@ int main(void) {
         ON_BOTH(a_compiled_model_takes_weights_and_externals),
         cmocka_unit_test(the_wrong_weights_are_refused),
         ON_BOTH(the_guides_program_runs),
+        ON_BOTH(a_bundle_is_embedded_whole),
+        ON_GPU(a_cuda_kernel_is_wrapped_too),
         cmocka_unit_test(a_wrong_argument_does_not_compile),
         cmocka_unit_test(a_files_name_stays_text),
         cmocka_unit_test(a_mistake_is_explained_and_nothing_is_written),
