@@ -49,10 +49,6 @@ row() {
     "$@" || status=1
 }
 
-skip() {
-    echo "skipped: $1"
-}
-
 has_gpu() {
     "$build/kiln" doctor --device cuda > /dev/null 2>&1
 }
@@ -70,7 +66,7 @@ row length "$build/bench/length"
 
 if ! has_gpu; then
     for name in compile kernels tune search; do
-        row $name skip "there is no GPU; 'kiln doctor --device cuda' says why"
+        row $name echo "skipped: there is no GPU; 'kiln doctor --device cuda' says why"
     done
 elif ! has_triton; then
     printf '\nTriton is skipped, and these rows show Kiln alone: %s lacks it or PyTorch.\n' "$python"

@@ -18,14 +18,16 @@ int assembler_ptx_version(int cuda_version) {
     return 10 * (major - 4) + MIN(minor, 9);
 }
 
-/* The number just before the first `unit` in the log, or 0. */
+/* The first number in the log that `unit` follows, or 0. A warning may use the same word. */
 static uint32_t number_before(const char *log, const char *unit) {
-    const char *start = strstr(log, unit);
-    if (!start)
-        return 0;
-    while (start > log && start[-1] >= '0' && start[-1] <= '9')
-        start--;
-    return (uint32_t)strtoul(start, NULL, 10);
+    for (const char *end = log; (end = strstr(end, unit)); end++) {
+        const char *start = end;
+        while (start > log && start[-1] >= '0' && start[-1] <= '9')
+            start--;
+        if (start < end)
+            return (uint32_t)strtoul(start, NULL, 10);
+    }
+    return 0;
 }
 
 struct outcome {

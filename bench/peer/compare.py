@@ -211,7 +211,8 @@ def tune_row(options: Options) -> Iterator[Record]:
     configs = [{"BLOCK": b, "num_warps": w} for b in (256, 512, 1024, 2048) for w in (2, 4, 8)]
     time_first_launches(options, small_case("warm_up", 0, configs[:2]))
     for factor in range(2, 2 + TUNING_ROUNDS):
-        yield time_first_launches(options, small_case("scale", factor, configs))
+        times = time_first_launches(options, small_case("scale", factor, configs))
+        yield {"case": f"scale by {factor}"} | times
 
 
 # Triton's side of bench/launch.c and bench/start.c.

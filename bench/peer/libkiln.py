@@ -42,7 +42,7 @@ class Config(ctypes.Structure):
 
 
 class Sized(ctypes.Structure):
-    _fields_ = (("size", c_uint32),)
+    _fields_: Any = (("size", c_uint32),)
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(size=ctypes.sizeof(self), **fields)
@@ -195,6 +195,7 @@ class Call:
         return resolution.config.contents.text.decode(), resolution.trial_count
 
     def cost(self) -> dict[str, int | None]:
+        """None stands for what cannot be known from the arguments."""
         cost = Cost()
         self.ask("kernel_cost", byref(cost))
         amounts = {"bytes": cost.bytes, "flops": cost.flops}
