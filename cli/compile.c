@@ -3,10 +3,8 @@
 #include "cli/graph.h"
 #include "cli/output.h"
 #include "cli/session.h"
-#include "cli/signature.h"
 #include "cli/suite.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -56,13 +54,6 @@ static bool compile_case(const struct options *options, kiln_runtime *runtime, s
 
 /* ---- One kernel, in this process ---- */
 
-static void write_output(void *path, const void *bytes, uint64_t size) {
-    FILE *file = path ? fopen(path, "wb") : stdout;
-    if (!file || fwrite(bytes, 1, size, file) != size || (path && fclose(file) != 0))
-        quit(EXIT_FAILURE, "cannot write %s: %s", path ? (char *)path : "the output",
-             strerror(errno));
-}
-
 static kiln_stage stage_to_emit(const struct options *options) {
     kiln_stage stage =
         choose("--emit", options->emit, (const char *[]){"ir", "llvm", "ptx", "cubin", NULL});
@@ -87,23 +78,6 @@ static bool emit_case(const struct options *options, kiln_runtime *runtime, cons
     return emitted;
 }
 
-static bool register_from_flags(const struct options *options, const char *path,
-                                struct call *call) {
-    kiln_config config = {.text = options->config,
-                          .num_warps = (uint16_t)options->warps,
-                          .num_stages = (uint16_t)options->stages};
-    kiln_kernel_options wanted = {.size = sizeof wanted, .configs = &config};
-    wanted.config_count = options->config || options->warps || options->stages;
-    if (!session_load(options, call->runtime, path, &call->module))
-        return false;
-    const char *name = options->kernel;
-    if (!name && !kiln_module_kernel_name(call->module, 1))
-        name = kiln_module_kernel_name(call->module, 0);
-    if (!name)
-        return failure("%s: name a kernel with --kernel; 'kiln list' shows them", path);
-    return succeeded(kiln_kernel_register(call->module, name, &wanted, &call->kernel));
-}
-
 static bool describe_binary(const struct options *options, const struct call *call) {
     json_t *facts = json_object();
     bool compiled = compile_call(options, call, facts);
@@ -113,25 +87,6 @@ static bool describe_binary(const struct options *options, const struct call *ca
         show_binary(&(struct options){.verbose = true}, kiln_kernel_describe(call->kernel)->name,
                     facts);
     json_decref(facts);
-    return compiled;
-}
-
-static bool compile_source(const struct options *options, kiln_runtime *runtime, const char *path) {
-    struct call call = {.runtime = runtime, .launch.size = sizeof call.launch};
-    struct signature signature = {0};
-    bool compiled = register_from_flags(options, path, &call);
-    if (compiled) {
-        char *declared = signature_declared(call.kernel);
-        compiled = signature_parse(&signature, options->signature ? options->signature : declared);
-        free(declared);
-        call.args = signature.args;
-        call.arg_count = signature.count;
-        compiled = compiled && (options->emit ? emit : describe_binary)(options, &call);
-        if (!compiled && !options->signature)
-            failure("%s\n(--signature gives the arguments' types)", problem());
-    }
-    signature_free(&signature);
-    call_close(&call);
     return compiled;
 }
 
@@ -150,8 +105,10 @@ static int run(const struct options *options) {
         stage_to_emit(options);
 
     kiln_runtime *runtime;
-    bool done = session_open(options, false, &runtime) &&
-                (is_source ? compile_source : emit_case)(options, runtime, path);
+    bool done =
+        session_open(options, false, &runtime) &&
+        (is_source ? call_source(options, runtime, path, options->emit ? emit : describe_binary)
+                   : emit_case(options, runtime, path));
     if (!done)
         complain("%s", problem());
     kiln_runtime_destroy(runtime);

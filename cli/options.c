@@ -38,6 +38,8 @@ static const struct flag {
     {"signature", "TYPES", TEXT, FIELD(signature), "the arguments, as in '*fp32, i32:16, 64'"},
     {"config", "VALUES", TEXT, FIELD(config), "as in 'BLOCK=128, num_warps=8'"},
     {"grid", "AXES", TEXT, FIELD(grid), "as in 'cdiv(n, BLOCK)'"},
+    {"block", "AXES", TEXT, FIELD(block), "threads, for CUDA C++ and PTX: 'TILE, 8'"},
+    {"shared", "BYTES", TEXT, FIELD(shared), "and their dynamic shared memory: '4 * n'"},
     {"key", "NAMES", TEXT, FIELD(key), "the parameters whose values call for tuning again"},
     {"name", "NAME", TEXT, FIELD(name), "what to call the generated function"},
     {"weights", "FILE", TEXT, FIELD(weights), "a safetensors file that holds some of the inputs"},

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -176,4 +177,11 @@ void progress_clear(void) {
     if (progress_visible)
         fputs("\r\033[K", stderr);
     progress_visible = false;
+}
+
+void write_output(void *path, const void *bytes, uint64_t size) {
+    FILE *file = path ? fopen(path, "wb") : stdout;
+    if (!file || fwrite(bytes, 1, size, file) != size || (path && fclose(file) != 0))
+        quit(EXIT_FAILURE, "cannot write %s: %s", path ? (char *)path : "the output",
+             strerror(errno));
 }

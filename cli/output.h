@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
@@ -31,6 +32,9 @@ const char *problem(void);
 char *printable(const char *text, bool keep_newlines);
 /* As printf to standard output, on one line whatever the arguments hold. */
 void print_line(const char *format, ...) PRINTF_LIKE(1);
+
+/* A kiln_writer, to the file at `path` or with NULL to standard output. It exits on failure. */
+void write_output(void *path, const void *bytes, uint64_t size);
 
 /* A JSON string from any bytes, or null from NULL. */
 json_t *json_text(const char *text);

@@ -114,9 +114,10 @@ static void read_template_parameters(struct arena *arena, struct span list,
         struct declaration declaration = read_declaration(arena, item);
         /* With `class` dropped as a qualifier, the name is all that is left. */
         const char *name = declaration.name ? declaration.name : declaration.type;
+        bool is_type = cu_is(item.first, "class") || cu_is(item.first, "typename");
         if (declaration.name || (cu_is(item.first, "class") && *name))
             PUSH(arena, entry->template_parameters,
-                 (struct cu_template_parameter){name, declaration.default_text, -1});
+                 (struct cu_template_parameter){name, declaration.default_text, -1, is_type});
     }
 }
 

@@ -14,6 +14,7 @@ struct cu_template_parameter {
     const char *name;
     const char *default_text; /* or NULL */
     int deduced_from;         /* the first parameter that points to this type, or -1 */
+    bool is_type;
 };
 
 struct cu_entry {

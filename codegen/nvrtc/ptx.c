@@ -9,13 +9,15 @@ static const char *expansion_of(const struct cu_token *token, struct cu_macros m
     return NULL;
 }
 
-const char *cu_expand_ptx(struct arena *arena, const char *ptx, struct cu_macros macros) {
+const char *cu_expand(struct arena *arena, const char *ptx, struct cu_macros macros) {
     struct text out = {.arena = arena};
     struct cu_lexer lexer = cu_lexer_of(ptx);
     struct cu_token previous = {.start = ptx};
     for (struct cu_token token; (token = cu_next(&lexer)).kind != CU_END; previous = token) {
         /* Registers and modifiers have names of their own. */
-        bool is_free = token.kind == CU_NAME && !cu_is(&previous, "%") && !cu_is(&previous, ".");
+        bool is_prefixed =
+            previous.start + 1 == token.start && (cu_is(&previous, "%") || cu_is(&previous, "."));
+        bool is_free = token.kind == CU_NAME && !is_prefixed;
         const char *expansion = is_free ? expansion_of(&token, macros) : NULL;
         if (expansion) {
             text_append(&out, ptx, (size_t)(token.start - ptx));

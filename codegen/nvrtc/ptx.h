@@ -12,8 +12,8 @@ struct cu_macros {
     VECTOR(struct cu_macro) list;
 };
 
-/* PTX has no preprocessor: this replaces each name that is a macro's. The last of a name counts. */
-const char *cu_expand_ptx(struct arena *arena, const char *ptx, struct cu_macros macros);
+/* Replaces each name that is a macro's, once. It stands in for the preprocessor that PTX lacks. */
+const char *cu_expand(struct arena *arena, const char *ptx, struct cu_macros macros);
 
 /* Gives the entry a .maxnreg, unless it has one. */
 const char *cu_limit_registers(struct arena *arena, const char *ptx, const char *symbol, int limit);

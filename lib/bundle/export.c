@@ -66,7 +66,7 @@ static int module_index(struct export *export, kiln_module *module) {
 static void add_kernel(struct export *export, json_t *object, kiln_kernel *kernel) {
     const struct language *language = kernel->module->language;
     if (language->gather)
-        tune_check(language->gather(kernel));
+        or_fail(language->gather(kernel));
     pack_text(object, "function", kernel->info.name);
     pack(object, "module", json_integer(module_index(export, kernel->module)));
 
@@ -82,7 +82,7 @@ static void add_kernel(struct export *export, json_t *object, kiln_kernel *kerne
     struct known pin = kernel->tuning->roster->pin;
     pack_values(&export->packer, object, "pin", pin.values, (uint64_t)pin.count);
     json_t *winners = NULL;
-    tune_check(kiln_kernel_export_winners(kernel, read_winners, &winners));
+    or_fail(kiln_kernel_export_winners(kernel, read_winners, &winners));
     pack(object, "winners", winners);
 }
 
@@ -167,7 +167,7 @@ static void add_module(struct export *export, json_t *object, kiln_module *modul
     kiln_status status = protect(add_files, &listing);
     pthread_mutex_unlock(&module->lock);
     forks_allow();
-    tune_check(status);
+    or_fail(status);
 
     listing.list = pack(object, "binaries", json_array());
     for (uint32_t i = 0; i < export->count; i++)

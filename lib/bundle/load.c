@@ -22,11 +22,6 @@ struct bundle {
     struct map kernels;
 };
 
-static void check(kiln_status status) {
-    if (status != KILN_OK)
-        fail_with(status);
-}
-
 /* Modules. */
 
 /* A later GPU runs older PTX, unless it is for one such as sm_90a. */
@@ -80,7 +75,7 @@ static void read_module(struct bundle *bundle, kiln_runtime *runtime, const json
 
     PUSH(bundle->file.arena, bundle->modules, NULL);
     kiln_module *module = bundle->modules.items[bundle->modules.count - 1] = module_new(runtime);
-    check(module ? KILN_OK : KILN_ERROR_MEMORY);
+    or_fail(module ? KILN_OK : KILN_ERROR_MEMORY);
     module->packed = packed;
     /* What the source worked out from the GPU is in its binaries, and its grids must agree. */
     if (packed->usable.count) {
@@ -88,7 +83,7 @@ static void read_module(struct bundle *bundle, kiln_runtime *runtime, const json
         unpack_expect(module->device.name, "device");
     }
     fill_shelf(bundle, &module->shelf, unpack(object, "files", JSON_ARRAY));
-    check(module_load(module, language, &options));
+    or_fail(module_load(module, language, &options));
 }
 
 /* Kernels. */

@@ -64,13 +64,20 @@ static const char *instance_name(struct build *build) {
     if (!entry->template_parameters.count)
         return entry->name;
     struct text list = {.arena = &build->arena};
+    struct cu_macros earlier = {0}; /* a default may name these */
     size_t needed = 0;
     for (int i = 0; i < entry->template_parameters.count; i++) {
         const struct cu_template_parameter *parameter = &entry->template_parameters.items[i];
         const char *given = template_argument(build, parameter);
         if (!given && !parameter->default_text)
             fail(KILN_ERROR_ARGUMENT, "%s: '%s' cannot be None", entry->name, parameter->name);
-        text_format(&list, "%s%s", i ? ", " : "", given ? given : parameter->default_text);
+        const char *text =
+            given ? given : cu_expand(&build->arena, parameter->default_text, earlier);
+        text_format(&list, "%s%s", i ? ", " : "", text);
+        PUSH(&build->arena, earlier.list,
+             (struct cu_macro){parameter->name, parameter->is_type
+                                                    ? text
+                                                    : arena_format(&build->arena, "(%s)", text)});
         if (given)
             needed = list.length;
     }
@@ -247,9 +254,7 @@ static void compile_cuda(struct build *build, struct instance instance) {
              instance.kernel);
     struct nvrtc_job job = {&build->arena, &source->unit, .kernel = instance.kernel};
     choose_options(build, instance.macros, &job);
-    kiln_status status = nvrtc_compile(source->nvrtc_path, &job);
-    if (status != KILN_OK)
-        fail_with(status);
+    or_fail(nvrtc_compile(source->nvrtc_path, &job));
     match_arguments(build, job.types);
     build->binary.code = job.ptx;
     build->binary.symbol = job.symbol;
@@ -263,7 +268,7 @@ static void expand_ptx(struct build *build, struct instance instance) {
         PUSH(&build->arena, types.list, entry->parameters.items[i].type);
     match_arguments(build, types);
     build->binary.code =
-        cu_expand_ptx(&build->arena, source->unit.files.items[0]->text, instance.macros);
+        cu_expand(&build->arena, source->unit.files.items[0]->text, instance.macros);
     build->binary.symbol = entry->name;
 }
 

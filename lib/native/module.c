@@ -59,8 +59,7 @@ static void find_nvrtc(const struct loading *l, struct hasher *hasher) {
     kiln_status status = toolchain_find_nvrtc(l->module->runtime->device->driver_version, &path);
     if (status == KILN_ERROR_NOT_FOUND)
         return;
-    if (status != KILN_OK)
-        fail_with(status);
+    or_fail(status);
     arena_defer(&l->module->arena, heap_free, path);
     const struct shelf_item *library = shelf_find(&l->source->toolkit, path);
     l->source->nvrtc_path = library ? library->real : path;
