@@ -63,6 +63,9 @@ static bool starts_with(const char *text, const char *prefix) {
 
 /* A word that is no type is a constant. `block` has room for a number for each of its bytes. */
 static bool parse_entry(char *text, int64_t *block, kiln_arg *arg) {
+    *arg = kiln_default();
+    if (strcmp(text, "_") == 0)
+        return true;
     if (starts_with(text, "tensordesc<"))
         return parse_descriptor(text, block, arg);
     const char *mark;
@@ -103,16 +106,24 @@ void signature_free(struct signature *signature) {
     free(signature->blocks);
 }
 
+static const char *declared_entry(const kiln_parameter *parameter) {
+    if (parameter->flags & KILN_EXTRA)
+        return "i64";
+    if (parameter->type && !(parameter->flags & KILN_CONSTEXPR))
+        return parameter->type;
+    return parameter->flags & KILN_HAS_DEFAULT ? "_" : NULL;
+}
+
 char *signature_declared(const kiln_kernel *kernel) {
     char *signature = format_text("%s", "");
     const kiln_parameter *parameter;
     for (uint32_t i = 0; (parameter = kiln_kernel_parameter(kernel, i)); i++) {
-        bool is_extra = parameter->flags & KILN_EXTRA;
         if (parameter->slot < 0)
             continue;
-        if (!is_extra && (!parameter->type || parameter->flags & KILN_CONSTEXPR))
+        const char *entry = declared_entry(parameter);
+        if (!entry)
             break;
-        char *longer = format_text("%s,%s", signature, is_extra ? "i64" : parameter->type);
+        char *longer = format_text("%s,%s", signature, entry);
         free(signature);
         signature = longer;
     }

@@ -18,7 +18,8 @@ struct signature {
 bool signature_parse(struct signature *signature, const char *text);
 void signature_free(struct signature *signature);
 
-/* For free(): the kernel's own declarations, as far as the first parameter that has none. */
+/* For free(): the kernel's own declarations, as far as the first parameter that has no type
+ * and no default. */
 char *signature_declared(const kiln_kernel *kernel);
 
 static inline bool is_sample(const kiln_arg *arg) {

@@ -37,6 +37,19 @@ static bool has_inductor_kernel(kiln_module *module) {
     return false;
 }
 
+const char *sources_sole_kernel(kiln_module *module) {
+    bool skips_helpers = has_inductor_kernel(module);
+    const char *sole = NULL, *name;
+    for (uint32_t i = 0; (name = kiln_module_kernel_name(module, i)); i++) {
+        if (skips_helpers && !is_inductors(module, name))
+            continue;
+        if (sole)
+            return NULL;
+        sole = name;
+    }
+    return sole;
+}
+
 static void describe_source(struct survey *survey, const char *path) {
     const char *only = survey->options->kernel, *name;
     kiln_module *module;

@@ -16,4 +16,7 @@ struct describer {
 bool sources_describe(const struct options *options, const struct describer *describer,
                       json_t *rows);
 
+/* The name of the module's one kernel, the helpers in a file of Inductor's aside; or else NULL. */
+const char *sources_sole_kernel(kiln_module *module);
+
 #endif

@@ -1,6 +1,7 @@
 /* The command line of `kiln wrap` stands for a recipe, if it does not name one. See wrapper.h. */
 #include "cli/commands.h"
 #include "cli/session.h"
+#include "cli/sources.h"
 #include "cli/wrap/wrapper.h"
 
 #include <ctype.h>
@@ -59,12 +60,12 @@ static json_t *recipe_from_flags(const struct options *options, const struct wra
     kiln_module *module;
     if (!session_load(options, wrapper->runtime, path, &module))
         quit(EXIT_FAILURE, "%s", problem());
-    const char *first = kiln_module_kernel_name(module, 0);
-    if (!first && !options->kernel && has_suffix(path, ".py"))
+    if (!options->kernel && !kiln_module_kernel_name(module, 0) && has_suffix(path, ".py"))
         return plan_recipe(options, path);
-    if (!options->kernel && (!first || kiln_module_kernel_name(module, 1)))
+    const char *name = options->kernel ? options->kernel : sources_sole_kernel(module);
+    if (!name)
         quit(EXIT_USAGE, "%s: name a kernel with --kernel, or several in a recipe", path);
-    return kernel_recipe(options, path, options->kernel ? options->kernel : first);
+    return kernel_recipe(options, path, name);
 }
 
 /* The path of both files, less their suffix. */

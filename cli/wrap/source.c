@@ -25,8 +25,10 @@ static const char *constant_argument(const kiln_arg *value) {
         return KEPT("kiln_string(%s)", c_string(value->as.string));
     case KILN_ARG_DTYPE:
         return KEPT("kiln_type(%s)", dtype_constant(value->dtype));
-    default:
+    case KILN_ARG_NONE:
         return "kiln_none()";
+    default:
+        return "kiln_default()";
     }
 }
 

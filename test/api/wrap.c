@@ -148,6 +148,25 @@ static void a_wrong_argument_does_not_compile(void **state) {
     }
 }
 
+static void an_inductor_kernel_needs_no_flags(void **state) {
+    (void)state;
+    shell_write(
+        "fused.py",
+        "import triton, triton.language as tl\n"
+        "from torch._inductor.runtime import triton_heuristics\n"
+        "@triton.jit\ndef helper(x):\n    return x\n"
+        "@triton_heuristics.pointwise(size_hints={'x': 4}, filename=__file__, triton_meta={\n"
+        "    'signature': {'out': '*bf16', 'ks0': 'constexpr', 'xnumel': 'i64', 'XBLOCK': "
+        "'constexpr'},\n"
+        "    'constants': {'ks0': 1}}, inductor_meta={'grid_type': 'Grid1D'})\n"
+        "@triton.jit\ndef fill(out, ks0, xnumel, XBLOCK: tl.constexpr):\n"
+        "    tl.store(out, helper(ks0))\n");
+    shell(0, "cd $TMPDIR && $KILN wrap fused.py --output fused && cat fused.h fused.c | tr -s ' "
+             "\n' ' '");
+    shell_printed("kiln_stream stream, kiln_bf16_buffer out, int64_t xnumel);");
+    shell_printed("kiln_default(), /* ks0 */");
+}
+
 static void a_files_name_stays_text(void **state) {
     (void)state;
     const char *name = "k\"\n#error ?\?) \xff\\.py";
@@ -220,6 +239,7 @@ int main(void) {
         ON_BOTH(a_bundle_is_embedded_whole),
         ON_GPU(a_cuda_kernel_is_wrapped_too),
         cmocka_unit_test(a_wrong_argument_does_not_compile),
+        cmocka_unit_test(an_inductor_kernel_needs_no_flags),
         cmocka_unit_test(a_files_name_stays_text),
         cmocka_unit_test(a_mistake_is_explained_and_nothing_is_written),
         cmocka_unit_test(only_generated_files_are_replaced),
