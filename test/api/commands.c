@@ -18,7 +18,8 @@ static void every_command_has_help_with_examples(void **state) {
              "  grep -q \"^\\.B[IR]* .*$name\" packaging/kiln.1.in || exit;"
              "  grep -q \"^## $name\" docs/command.md || exit; echo $name;"
              "done");
-    shell_printed("list\ncompile\nwrap\ncheck\nmetrics\ntune\nbench\nprofile\ncache\ndoctor\n");
+    shell_printed(
+        "list\ncompile\nwrap\nbundle\ncheck\nmetrics\ntune\nbench\nprofile\ncache\ndoctor\n");
 }
 
 static void a_wrong_command_line_is_explained(void **state) {
