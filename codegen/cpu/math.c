@@ -44,11 +44,7 @@ static LLVMValueRef build_multiply_high(const struct use *use) {
 }
 
 static LLVMValueRef build_multiply_24(const struct use *use) {
-    struct llvm *llvm = use->llvm;
-    LLVMOpcode extend = ir_is_signed(use->from) ? LLVMAShr : LLVMLShr;
-    LLVMValueRef a = llvm_with(llvm, extend, llvm_with(llvm, LLVMShl, use->x[0], 8), 8);
-    LLVMValueRef b = llvm_with(llvm, extend, llvm_with(llvm, LLVMShl, use->x[1], 8), 8);
-    return BUILD(llvm, Mul, a, b);
+    return llvm_multiply_24(use->llvm, use->x[0], use->x[1], ir_is_signed(use->from));
 }
 
 static LLVMValueRef build_add_distance(const struct use *use) {

@@ -6,33 +6,38 @@ struct tracer {
     struct ir_function *function;
     struct ir_effects effects;
     uint8_t *seen; /* by value id: the accesses already traced through it */
+    VECTOR(const struct ir_value *) pending;
 };
 
-static void trace(struct tracer *t, struct ir_value *value, uint8_t access);
-
-static void trace_control(struct tracer *t, const struct ir_op *op, int index, uint8_t access) {
-    if (ir_is_loop(op))
-        trace(t, op->operands[index], access);
-    for (int i = 0; i < op->region_count; i++)
-        trace(t, op->regions[i]->last->operands[index], access);
-}
-
-static void trace(struct tracer *t, struct ir_value *value, uint8_t access) {
+static void reach(struct tracer *t, const struct ir_value *value, uint8_t access) {
     if ((t->seen[value->id] & access) == access)
         return;
     t->seen[value->id] |= access;
+    PUSH(t->function->arena, t->pending, value);
+}
+
+static void follow(struct tracer *t, const struct ir_value *value, uint8_t access) {
     const struct ir_op *op = value->op ? value->op : value->block->parent;
     if (!op) {
         t->effects.params[value->index] |= access;
     } else if (ir_has_trait(op, IR_CONTROL)) {
-        trace_control(t, op, value->index, access);
+        if (ir_is_loop(op))
+            reach(t, op->operands[value->index], access);
+        for (int i = 0; i < op->region_count; i++)
+            reach(t, op->regions[i]->last->operands[value->index], access);
     } else if (ir_has_trait(op, IR_ELEMENTWISE | IR_REARRANGES) && op->opcode != IR_BITCAST) {
         for (int i = 0; i < op->operand_count; i++)
             if (op->operands[i]->type.elem == IR_PTR)
-                trace(t, op->operands[i], access);
+                reach(t, op->operands[i], access);
     } else {
         t->effects.untraced |= access;
     }
+}
+
+static void trace(struct tracer *t, const struct ir_value *pointers, uint8_t access) {
+    reach(t, pointers, access);
+    while (t->pending.count)
+        follow(t, t->pending.items[--t->pending.count], access);
 }
 
 static void note_op(struct ir_op *op, void *data) {
@@ -86,4 +91,14 @@ int ir_pointer_origin(const struct ir_value *pointers) {
             return -1;
         pointers = op->operands[pointers->index];
     }
+}
+
+bool ir_may_write(const struct ir_function *function, const struct ir_effects *effects,
+                  const struct ir_value *pointers) {
+    int origin = ir_pointer_origin(pointers);
+    unsigned accesses = effects->untraced;
+    for (int i = 0; i < function->params.count; i++)
+        if (origin < 0 || origin == i)
+            accesses |= effects->params[i];
+    return accesses & ~(unsigned)IR_ACCESS_READ;
 }

@@ -23,4 +23,8 @@ struct ir_effects ir_effects_of(struct ir_function *function, struct ir_block *b
 /* The parameter that all of `pointers` derive from, or -1 if that is not plain. */
 int ir_pointer_origin(const struct ir_value *pointers);
 
+/* Whether the effects may change what `pointers` point to, if no two parameters overlap. */
+bool ir_may_write(const struct ir_function *function, const struct ir_effects *effects,
+                  const struct ir_value *pointers);
+
 #endif

@@ -4,6 +4,11 @@
 
 #include "codegen/ir/ir.h"
 
+/* Back ends recurse along chains of ops, so a simplified function may have no more than this. */
+enum {
+    IR_MAX_OPS = 1 << 16
+};
+
 /* Folds constants and identities, merges equal ops, computes before a broadcast what need not be
  * computed after it, hoists pure ops out of loops, and then drops dead code. */
 void ir_simplify(struct ir_function *function);

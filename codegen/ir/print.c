@@ -40,7 +40,8 @@ static void print_bytes(struct text *out, const uint8_t *bytes, int count) {
 static void print_attributes(struct text *out, const struct ir_op *op) {
     static const char *const atomics[] = {"add", "min", "max",      "and",
                                           "or",  "xor", "exchange", "compare"};
-    static const char *const hints[] = {"multiple_of", "max_contiguous", "max_constancy", "not_negative"};
+    static const char *const hints[] = {"multiple_of", "max_contiguous", "max_constancy",
+                                        "not_negative"};
     static const char *const flags[] = {"exact",    "propagate_nan", "toward_zero", "reverse",
                                         "volatile", "hex",           "pad_nan",     "descriptor"};
     const struct ir_attributes *attr = &op->attr;

@@ -182,8 +182,17 @@ static void simplify_block(struct simplifier *s, struct ir_block *block) {
     }
 }
 
+static void count_op(struct ir_op *op, void *count) {
+    if (++*(int *)count > IR_MAX_OPS)
+        ir_fail(op, KILN_ERROR_LIMIT,
+                "the kernel unrolls to more than %d operations (IR_MAX_OPS); use range, not "
+                "static_range, for a long loop",
+                IR_MAX_OPS);
+}
+
 void ir_simplify(struct ir_function *function) {
     struct simplifier s = {.function = function};
     simplify_block(&s, function->body);
     ir_drop_dead_code(function);
+    ir_walk(function->body, count_op, &(int){0});
 }

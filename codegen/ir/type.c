@@ -71,6 +71,10 @@ struct ir_type ir_with_axis(struct ir_type type, int axis, int size) {
     return type;
 }
 
+int ir_type_bytes(struct ir_type type) {
+    return ir_bytes(type.elem) * ir_element_count(type);
+}
+
 int ir_axis_shift(struct ir_type type, int axis) {
     int shift = 0;
     for (int later = axis + 1; later < type.rank; later++)

@@ -115,6 +115,7 @@ struct ir_type ir_with_axis(struct ir_type type, int axis, int size);
 int ir_index_bits(struct ir_type type);
 uint32_t ir_index_mask(struct ir_type type);
 int ir_element_count(struct ir_type type);
+int ir_type_bytes(struct ir_type type);
 /* The lowest index bit that `axis` owns, and all of them as a mask. */
 int ir_axis_shift(struct ir_type type, int axis);
 uint32_t ir_axis_mask(struct ir_type type, int axis);

@@ -43,6 +43,13 @@ LLVMValueRef llvm_multiply_high(struct llvm *llvm, LLVMValueRef a, LLVMValueRef 
     return llvm_resize(llvm, llvm_with(llvm, LLVMLShr, product, width), element, false);
 }
 
+LLVMValueRef llvm_multiply_24(struct llvm *llvm, LLVMValueRef a, LLVMValueRef b, bool is_signed) {
+    LLVMOpcode extend = is_signed ? LLVMAShr : LLVMLShr;
+    a = llvm_with(llvm, extend, llvm_with(llvm, LLVMShl, a, 8), 8);
+    b = llvm_with(llvm, extend, llvm_with(llvm, LLVMShl, b, 8), 8);
+    return BUILD(llvm, Mul, a, b);
+}
+
 /* LLVM takes a division as proof that the divisor is not 0, and would drop the very test that
  * discards such lanes. So every target divides by 1 there. */
 static LLVMValueRef divide_integers(struct llvm *llvm, enum ir_opcode opcode, bool is_signed,

@@ -45,5 +45,7 @@ LLVMValueRef llvm_bitcast(struct llvm *llvm, LLVMValueRef value, enum ir_elem to
 
 /* The high half of the product of two integers. */
 LLVMValueRef llvm_multiply_high(struct llvm *llvm, LLVMValueRef a, LLVMValueRef b, bool is_signed);
+/* The low 32 bits of the product of the low 24 bits of each. */
+LLVMValueRef llvm_multiply_24(struct llvm *llvm, LLVMValueRef a, LLVMValueRef b, bool is_signed);
 
 #endif

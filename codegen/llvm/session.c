@@ -12,6 +12,7 @@
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Config/llvm-config.h>
 #include <string.h>
 
 struct job {
@@ -43,8 +44,10 @@ static void initialize_llvm(void) {
     LLVM_NATIVE_TARGET();
     LLVM_NATIVE_TARGETMC();
     LLVM_NATIVE_ASMPRINTER();
-    const char *options[] = {"kiln", "-nvptx-short-ptr"};
-    LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
+    /* From LLVM 22 on, straight-line strength reduction takes quadratic time, and ptxas makes as
+     * good code without it. */
+    const char *options[] = {"kiln", "-nvptx-short-ptr", "-opt-disable=slsr"};
+    LLVMParseCommandLineOptions(COUNT_OF(options) - (LLVM_VERSION_MAJOR < 22), options, NULL);
 }
 
 /* Without a handler, LLVM prints every diagnostic, and exits on an error. */

@@ -130,6 +130,9 @@ static struct ir_value *first_element(struct finder *f, struct ir_value *value) 
     const struct ir_op *op = value->op;
     if (is_uniform(value))
         return ir_splat_source(&f->b, value);
+    /* A tile of one element has no bit to be differentiated along, so it may be anything. */
+    if (ir_element_count(value->type) == 1)
+        return ir_reshape(&f->b, value, ir_scalar(value->type.elem));
     if (op->opcode == IR_IOTA)
         return ir_const(&f->b, ir_scalar(IR_I32), 0);
     if (moves_elements(op) || op->opcode == IR_HINT)

@@ -49,7 +49,7 @@ static void note_lives(struct allocator *a, struct ir_block *block) {
     EACH_OP (op, block) {
         int start = ++a->now;
         if (op->opcode == IR_ALLOCATE) {
-            int stage = gpu_stage_bytes(op->results[0]->type);
+            int stage = ir_type_bytes(op->results[0]->type);
             a->life_of[op->results[0]->id] = a->lives.count;
             add_life(a, op, (int64_t)stage * (int64_t)op->attr.number,
                      MAX(MIN(stage, SWIZZLE_ALIGNMENT), VECTOR_BYTES));

@@ -75,10 +75,6 @@ static void like_as(struct assigner *a, const struct ir_value *value,
     like(a, value, tile_of(a, model)->liked, tile_of(a, model)->weight);
 }
 
-static int bytes_of(const struct ir_value *value) {
-    return ir_bytes(value->type.elem) * ir_element_count(value->type);
-}
-
 /* What the weightiest of some tiles of one shape would like. */
 static struct tile weightiest(const struct assigner *a, struct ir_value *const *values, int count) {
     struct tile best = {0};
@@ -101,7 +97,7 @@ static void like_rearranged(struct assigner *a, const struct ir_op *op) {
     if (!source.liked)
         return;
     if (op->opcode == IR_BROADCAST)
-        source.weight = MIN(source.weight, bytes_of(op->operands[0]) / 2);
+        source.weight = MIN(source.weight, ir_type_bytes(op->operands[0]->type) / 2);
     like(a, result, layout_after(a->gpu, op, source.liked), source.weight);
 }
 
@@ -140,7 +136,7 @@ static void like_result(struct assigner *a, const struct ir_op *op, struct ir_va
         like(a, result, access_layout(gpu, op, 0), access_weight(gpu, op));
         break;
     case IR_FETCH:
-        like(a, result, op->attr.layout, bytes_of(result));
+        like(a, result, op->attr.layout, ir_type_bytes(result->type));
         break;
     case IR_DOT:
     case IR_WGMMA:

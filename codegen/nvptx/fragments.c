@@ -59,7 +59,8 @@ enum dot_path dot_best_path(const struct gpu *gpu, const struct ir_op *dot, enum
                           column_bits(c) >= FRAGMENT_COLUMN_BITS &&
                           gpu->thread_bits >= LANE_BITS + WARPGROUP_BITS;
     /* wgmma sums fp8 products at reduced precision, which the dot must allow. */
-    bool is_allowed = ir_is_fp8(elem) ? !dot->attr.number || dot->attr.number >> depth : elem != IR_F64;
+    bool is_allowed =
+        ir_is_fp8(elem) ? !dot->attr.number || dot->attr.number >> depth : elem != IR_F64;
     if (gpu->arch == 90 && fits_warpgroup && is_allowed)
         return DOT_WGMMA;
     return has_mma(gpu, elem) ? DOT_MMA : DOT_FMA;

@@ -32,8 +32,8 @@ struct ir_op *gpu_buffer_of(const struct ir_value *value) {
     return ir_defined_by(value, IR_ALLOCATE);
 }
 
-int gpu_stage_bytes(struct ir_type type) {
-    return ir_bytes(type.elem) * ir_element_count(type);
+bool gpu_has_replicas(const struct ir_value *value) {
+    return !value->layout || layout_threads_without(value->layout, ~0U);
 }
 
 bool gpu_overlap(const struct ir_op *a, const struct ir_op *b) {

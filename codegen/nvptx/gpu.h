@@ -5,6 +5,7 @@
 #include "base/bits.h"
 #include "codegen/backend.h"
 #include "codegen/ir/build.h"
+#include "codegen/ir/effects.h"
 #include "codegen/ir/facts.h"
 #include "codegen/ir/layout.h"
 
@@ -30,7 +31,9 @@ struct gpu {
     int arch;
     int thread_bits;
     bool has_wgmma;
+    bool engine_reads_stores; /* the copy engine may read what the kernel itself has written */
     struct facts_table facts, promised; /* as of the last gpu_analyse */
+    struct ir_effects effects;          /* of the whole kernel, for the pipeline */
     VECTOR(const struct ir_op *) folds; /* the reductions and scans */
 };
 
@@ -67,7 +70,7 @@ struct ir_op *gpu_buffer_of(const struct ir_value *value);
 /* Whether the shared memory of two ops has a byte in common. */
 bool gpu_overlap(const struct ir_op *a, const struct ir_op *b);
 
-/* From one stage of a buffer to the next. */
-int gpu_stage_bytes(struct ir_type type);
+/* Whether several threads hold each element, as they all do a scalar. */
+bool gpu_has_replicas(const struct ir_value *value);
 
 #endif

@@ -89,10 +89,10 @@ static void guard_division(struct ir_op *op, void *data) {
     if ((op->opcode != IR_DIV && op->opcode != IR_REM) || !ir_is_signed(op->results[0]->type.elem))
         return;
     struct ir_value *dividend = op->operands[0];
-    const struct facts *facts = facts_of(&gpu->facts, dividend);
+    const struct facts *facts = facts_of(&gpu->promised, dividend);
     int8_t run[IR_MAX_INDEX_BITS];
     if (facts->least >= 0 || !facts->low_bits || !facts_run(facts, 1, run) ||
-        !facts_alignment(facts_of(&gpu->facts, op->operands[1]), 0) ||
+        !facts_alignment(facts_of(&gpu->promised, op->operands[1]), 0) ||
         !guard_at_least(gpu, dividend, 0))
         return;
     struct ir_builder b = ir_before(gpu->function, op);

@@ -82,8 +82,8 @@ static void run_passes(struct gpu *gpu) {
     ir_walk(function->body, check_registers, NULL);
     gpu_place_waits(gpu);
     gpu_allocate_shared(gpu);
-    gpu_place_barriers(gpu);
     gpu_analyse(gpu);
+    gpu_place_barriers(gpu);
     ir_verify(function);
 }
 

@@ -42,7 +42,7 @@ static void allocate_rings(struct pipeline *p, struct ir_builder *b) {
         stream->ring =
             gpu_allocate(b, type, layout_swizzled(p->gpu, type, stream->axis), p->streams.stages);
         if (stream->box)
-            p->box_bytes += gpu_stage_bytes(type);
+            p->box_bytes += ir_type_bytes(type);
         else
             PUSH(p->gpu->arena, p->copied, stream->ring);
     }
@@ -226,6 +226,11 @@ static void pipeline_loop(struct ir_op *loop, void *data) {
     struct ir_function *function = p.gpu->function;
     if (!streams_choose(p.gpu, loop, &p.streams))
         return;
+    for (int i = 0; i < p.streams.rings.count; i++) {
+        const struct stream *stream = &p.streams.rings.items[i];
+        p.gpu->engine_reads_stores |=
+            stream->box && ir_may_write(function, &p.gpu->effects, stream->load->operands[0]);
+    }
     p.loaded =
         NEW_ARRAY(p.gpu->arena, struct ir_value *, p.streams.stages * p.streams.narrow.count);
     struct ir_builder b = ir_before(function, loop);
@@ -236,11 +241,24 @@ static void pipeline_loop(struct ir_op *loop, void *data) {
     rewrite_loop(&p, trip);
     b = ir_after(function, loop);
     wait_for_copies(&p, &b, 0);
-    ir_apply_replacements(function->body);
+    ir_apply_replacements(loop->regions[0]);
 }
 
+static bool has_control(const struct ir_block *block) {
+    EACH_OP (op, block) {
+        if (ir_has_trait(op, IR_CONTROL))
+            return true;
+    }
+    return false;
+}
+
+/* No loop sees what is added to another, so one analysis serves them all. */
 void gpu_pipeline(struct gpu *gpu) {
     int values = gpu->function->value_count;
+    if (has_control(gpu->function->body)) {
+        gpu_analyse(gpu);
+        gpu->effects = ir_effects_of(gpu->function, gpu->function->body);
+    }
     ir_walk(gpu->function->body, pipeline_loop, gpu);
     ir_expand_boxes(gpu->function);
     if (gpu->function->value_count != values)

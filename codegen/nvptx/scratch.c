@@ -23,7 +23,7 @@ struct conversion conversion_plan(const struct ir_op *op) {
     int work = 1 << MIN(to->slot_bits + choices, 30);
     int most = choices <= 1 || !plan.shuffles ? MOST_LONG_SHUFFLES : MOST_SHUFFLES;
     plan.is_shared = !stays_in_warp(from, to) || work > most;
-    int bytes = ir_bytes(op->results[0]->type.elem) * ir_element_count(op->results[0]->type);
+    int bytes = ir_type_bytes(op->results[0]->type);
     for (int i = to->slot_bits - 1; i >= 0 && bytes > ROUND_BYTES; i--) {
         if (to->slots[i] & layout_slot_mask(from) && (i > 2 || bytes > 2 * ROUND_BYTES)) {
             plan.rounds |= to->slots[i];
@@ -66,12 +66,18 @@ static int fold_bytes(const struct ir_op *op) {
     return bytes;
 }
 
-static int tile_bytes(const struct ir_value *value) {
-    return ir_bytes(value->type.elem) * ir_element_count(value->type);
+/* Memory that is polled may change between one warp's look and another's, and the warps would then
+ * part ways. So one looks for all, unless each element has a load of its own. */
+static bool is_polled(const struct ir_op *load) {
+    for (const struct ir_op *op = load->block->parent; op; op = op->block->parent)
+        if (!ir_has_trait(op, IR_CONTROL))
+            return false;
+    return load->attr.flags & IR_VOLATILE || load->attr.memory.caching == IR_CACHE_CV;
 }
 
-static bool has_replicas(const struct ir_value *value) {
-    return !value->layout || layout_threads_without(value->layout, ~0U);
+/* What the owners of a result need, to tell its replicas. */
+static int telling_bytes(const struct ir_value *result) {
+    return gpu_has_replicas(result) ? ir_type_bytes(result->type) : 0;
 }
 
 int scratch_bytes(const struct ir_op *op) {
@@ -79,18 +85,18 @@ int scratch_bytes(const struct ir_op *op) {
     switch (op->opcode) {
     case IR_CONVERT:
         plan = conversion_plan(op);
-        return plan.is_shared ? tile_bytes(op->results[0]) >> count_bits(plan.rounds) : 0;
+        return plan.is_shared ? ir_type_bytes(op->results[0]->type) >> count_bits(plan.rounds) : 0;
     case IR_REDUCE:
     case IR_SCAN:
         return fold_bytes(op);
     case IR_GATHER:
-        return tile_bytes(op->operands[0]);
+        return ir_type_bytes(op->operands[0]->type);
     case IR_HISTOGRAM:
-        return tile_bytes(op->results[0]);
+        return ir_type_bytes(op->results[0]->type);
     case IR_ATOMIC:
-        return !(op->attr.flags & ATOMIC_UNUSED) && has_replicas(op->results[0])
-                   ? tile_bytes(op->results[0])
-                   : 0;
+        return op->attr.flags & ATOMIC_UNUSED ? 0 : telling_bytes(op->results[0]);
+    case IR_LOAD:
+        return is_polled(op) ? telling_bytes(op->results[0]) : 0;
     default:
         return 0;
     }

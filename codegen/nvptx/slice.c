@@ -11,12 +11,8 @@ struct slice slice_start(struct gpu *gpu, struct ir_op *loop) {
 }
 
 bool slice_may_read_early(const struct slice *slice, const struct ir_op *load) {
-    int origin = ir_pointer_origin(load->operands[0]);
-    unsigned accesses = slice->effects.untraced;
-    for (int i = 0; i < slice->gpu->function->params.count; i++)
-        if (origin < 0 || origin == i)
-            accesses |= slice->effects.params[i];
-    return !(load->attr.flags & IR_VOLATILE) && !(accesses & ~(unsigned)IR_ACCESS_READ);
+    return !(load->attr.flags & IR_VOLATILE) &&
+           !ir_may_write(slice->gpu->function, &slice->effects, load->operands[0]);
 }
 
 bool slice_holds(const struct slice *slice, const struct ir_value *value) {

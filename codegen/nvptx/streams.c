@@ -75,7 +75,7 @@ static void plan_loads(struct gpu *gpu, struct ir_op *loop, struct streams *s, b
         if (op->opcode != IR_LOAD && op->opcode != IR_BOX_LOAD)
             continue;
         struct stream stream = {.load = op};
-        int bytes = gpu_stage_bytes(op->results[0]->type) >> gpu->thread_bits;
+        int bytes = ir_type_bytes(op->results[0]->type) >> gpu->thread_bits;
         if (!in_registers && plan_stream(gpu, &stream, has_wgmma)) {
             PUSH(gpu->arena, s->rings, stream);
         } else if (op->opcode == IR_LOAD && (!op->results[0]->type.rank || bytes <= budget)) {
@@ -117,7 +117,7 @@ static void keep_feasible(struct gpu *gpu, struct streams *s) {
 static void fit_stages(const struct gpu *gpu, struct streams *s) {
     int64_t bytes = 0;
     for (int i = 0; i < s->rings.count; i++)
-        bytes += gpu_stage_bytes(s->rings.items[i].load->results[0]->type);
+        bytes += ir_type_bytes(s->rings.items[i].load->results[0]->type);
     int64_t room = gpu->job->options.shared_limit;
     if (bytes * s->stages > room - room / 8)
         s->stages--;
@@ -129,7 +129,6 @@ bool streams_choose(struct gpu *gpu, struct ir_op *loop, struct streams *s) {
     *s = (struct streams){.stages = in_registers ? 2 : gpu_loop_stages(gpu, loop)};
     if (s->stages < 2)
         return false;
-    gpu_analyse(gpu);
     plan_loads(gpu, loop, s, in_registers);
     s->slice = slice_start(gpu, loop);
     keep_feasible(gpu, s);

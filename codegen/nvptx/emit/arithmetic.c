@@ -33,6 +33,9 @@ static LLVMValueRef call_math(struct llvm *llvm, const struct math_function *fun
         LLVMValueRef power = BUILD(llvm, FMul, operands[0], llvm_real(llvm->f32, M_LOG2E));
         return ptx_compute(l, "ex2.approx.f32", llvm->f32, &power, 1);
     }
+    /* Where PTX's own mul24 is widened, the assembler keeps the bits that it should drop. */
+    if (strcmp(function->name, "mul24") == 0)
+        return llvm_multiply_24(llvm, operands[0], operands[1], function->result == KILN_I32);
     for (int i = 0; i < COUNT_OF(direct); i++) {
         if (strcmp(function->symbol, direct[i].symbol) != 0)
             continue;

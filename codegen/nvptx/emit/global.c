@@ -18,7 +18,8 @@ static void add_policy(struct lowering *l, struct ptx *access, const struct ir_o
     if (!has_policy(l, op))
         return;
     LLVMValueRef policy = NULL;
-    struct ptx ptx = {.form = PTX_POLICY, .result_count = 1, .result_type = l->llvm->i64, .results = &policy};
+    struct ptx ptx = {
+        .form = PTX_POLICY, .result_count = 1, .result_type = l->llvm->i64, .results = &policy};
     ptx.qualifiers = op->attr.memory.eviction == IR_EVICT_FIRST ? "evict_first" : "evict_last";
     ptx_emit(l, &ptx);
     ptx_add(l, access, &policy, 1);
@@ -38,7 +39,25 @@ static const char *access_qualifiers(struct lowering *l, const struct ir_op *op,
         return arena_format(l->llvm->arena, ".volatile.global%s", ptx_words(l, words));
     const char *hint = op->attr.memory.caching ? caching[op->attr.memory.caching]
                                                : eviction[op->attr.memory.eviction];
-    return arena_format(l->llvm->arena, ".global%s%s%s", hint, has_policy(l, op) ? ".L2::cache_hint" : "", ptx_words(l, words));
+    return arena_format(l->llvm->arena, ".global%s%s%s", hint,
+                        has_policy(l, op) ? ".L2::cache_hint" : "", ptx_words(l, words));
+}
+
+/* The owner of each element tells its replicas what it found. */
+static void share_results(struct lowering *l, const struct ir_op *op, LLVMValueRef owns) {
+    struct llvm *llvm = l->llvm;
+    const struct ir_value *result = op->results[0];
+    enum ir_elem elem = result->type.elem;
+    LLVMValueRef first = BUILD(llvm, Add, scratch_of(l, op),
+                               llvm_with(llvm, LLVMMul, thread_index(l, result), ir_bytes(elem)));
+    EACH_SUBSET (index, slots_of(result))
+        store_element(l, llvm_with(llvm, LLVMAdd, first, (int64_t)index * ir_bytes(elem)), elem,
+                      get(l, result, index), owns);
+    barrier(l);
+    EACH_SUBSET (index, slots_of(result))
+        set(l, result, index,
+            load_element(l, llvm_with(llvm, LLVMAdd, first, (int64_t)index * ir_bytes(elem)),
+                         elem));
 }
 
 void lower_load(struct lowering *l, const struct ir_op *op) {
@@ -60,6 +79,8 @@ void lower_load(struct lowering *l, const struct ir_op *op) {
         ptx_emit(l, &ptx);
         unpack_registers(l, &words, result, index, &vector);
     }
+    if (op->shared_size)
+        share_results(l, op, is_owner(l, result));
 }
 
 void lower_store(struct lowering *l, const struct ir_op *op) {
@@ -158,23 +179,6 @@ static void run_atomic_loop(struct lowering *l, const struct ir_op *op, uint32_t
     LLVMValueRef result = BUILD(llvm, Phi, LLVMTypeOf(value));
     LLVMAddIncoming(result, (LLVMValueRef[]){value, old}, blocks, 2);
     set(l, op->results[0], index, result);
-}
-
-/* Only the owner of an element performs its atomic, so it must tell the replicas. */
-static void share_results(struct lowering *l, const struct ir_op *op, LLVMValueRef owns) {
-    struct llvm *llvm = l->llvm;
-    const struct ir_value *result = op->results[0];
-    enum ir_elem elem = result->type.elem;
-    LLVMValueRef first = BUILD(llvm, Add, scratch_of(l, op),
-                               llvm_with(llvm, LLVMMul, thread_index(l, result), ir_bytes(elem)));
-    EACH_SUBSET (index, slots_of(result))
-        store_element(l, llvm_with(llvm, LLVMAdd, first, (int64_t)index * ir_bytes(elem)), elem,
-                      get(l, result, index), owns);
-    barrier(l);
-    EACH_SUBSET (index, slots_of(result))
-        set(l, result, index,
-            load_element(l, llvm_with(llvm, LLVMAdd, first, (int64_t)index * ir_bytes(elem)),
-                         elem));
 }
 
 void lower_atomic(struct lowering *l, const struct ir_op *op) {

@@ -91,7 +91,7 @@ static void lower_allocate(struct lowering *l, const struct ir_op *op) {
 
 static void lower_stage(struct lowering *l, const struct ir_op *op) {
     LLVMValueRef offset = llvm_with(l->llvm, LLVMMul, scalar_of(l, op->operands[1]),
-                                    gpu_stage_bytes(op->results[0]->type));
+                                    ir_type_bytes(op->results[0]->type));
     set(l, op->results[0], 0, BUILD(l->llvm, Add, scalar_of(l, op->operands[0]), offset));
 }
 

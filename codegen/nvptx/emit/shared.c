@@ -117,8 +117,9 @@ void barrier(struct lowering *l) {
 }
 
 void lower_barrier(struct lowering *l, const struct ir_op *op) {
+    const char *proxy = l->gpu->engine_reads_stores ? ".proxy.async" : ".proxy.async.shared::cta";
     if (op->attr.flags & BARRIER_FENCES_PROXY)
-        ptx_emit(l, &(struct ptx){.form = PTX_FENCE, .qualifiers = ".proxy.async.shared::cta"});
+        ptx_emit(l, &(struct ptx){.form = PTX_FENCE, .qualifiers = proxy});
     barrier(l);
 }
 
