@@ -1,5 +1,5 @@
 /* Moving a tile between registers and shared memory: which instruction does it, and how to lay out
- * scratch memory so that neither side of a conversion meets a bank conflict. */
+ * scratch memory so that a conversion meets no bank conflict, unless wider vectors pay for one. */
 #ifndef CODEGEN_NVPTX_BANKS_H
 #define CODEGEN_NVPTX_BANKS_H
 

@@ -92,10 +92,10 @@ static void all_threads_see_one_value_of_a_polled_flag(void **state) {
     struct host *host = host_of(state);
     kiln_arg out = counting(host);
     kiln_arg flag = host_buffer(host, KILN_I32, 1, NULL);
-    assert_ok(kiln_launch(hazard(host, "poll", "2", NULL), NULL, ARGS(out, flag)));
+    assert_ok(kiln_launch(hazard(host, "poll", "1", NULL), NULL, ARGS(out, flag, flag)));
     host_read(host, out, got);
     for (int i = 0; i < 128; i++)
-        assert_int_equal(got[i], got[0]);
+        assert_int_equal(got[i], 7 * 8 / 2);
 }
 
 static void a_widened_mul24_has_only_32_bits(void **state) {

@@ -52,17 +52,12 @@ def overwrite(out, n):
 
 
 @triton.jit
-def poll(out, flag):
-    if tl.program_id(0) == 0:
-        total = 0
-        seen = 0
-        while seen < 200:
-            seen = tl.load(flag, volatile=True)
-            total += seen
-        tl.store(out + tl.arange(0, 128), total)
-    else:
-        for _ in range(200):
-            tl.atomic_add(flag, 1)
+def poll(out, flag, same_flag):
+    total = 0
+    for _ in range(8):
+        total += tl.load(flag, volatile=True)
+        tl.atomic_add(same_flag, 1, sem="relaxed")
+    tl.store(out + tl.arange(0, 128), total)
 
 
 @triton.jit

@@ -17,3 +17,4 @@ $(BUILD)/sim/libcublas.so.13: $(call objects,test/blas) $(BUILD)/sim/libcuda.so.
 
 # The simulator's own tests call it directly. With DRIVER=real they ask a card the same questions.
 $(filter $(BUILD)/test/unit/sim_%,$(UNIT_TESTS)): $(BUILD)/sim/libcuda.so.1
+$(BUILD)/test/llvm/layouts: $(BUILD)/sim/libcuda.so.1
