@@ -20,6 +20,7 @@ LLVM_CONFIG := $(LLVM_CONFIG)
 
 SANITIZER_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZER_thread := -fsanitize=thread
+SANITIZER_fuzz := $(SANITIZER_address) -fsanitize=fuzzer-no-link
 SANITIZER := $(SANITIZER_$(SANITIZE))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
@@ -58,7 +59,7 @@ $(BUILD)/obj/generated/%.o: $(BUILD)/generated/%.c
 clean:
 	rm -rf $(BUILD)
 
-include mk/libraries.mk mk/programs.mk mk/test.mk mk/lint.mk mk/install.mk
+include mk/libraries.mk mk/programs.mk mk/test.mk mk/fuzz.mk mk/lint.mk mk/install.mk
 -include test/sim/sim.mk
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory

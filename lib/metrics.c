@@ -89,8 +89,10 @@ static kiln_status write_cost(const struct call *call, const struct variant *var
     int64_t *sizes = heap_alloc((size_t)specialization.param_count, sizeof *sizes);
     if (!sizes)
         return KILN_ERROR_MEMORY;
-    struct ir_cost_inputs inputs = {
-        .params = specialization.words, .buffer_bytes = sizes, .grid = {grid[0], grid[1], grid[2]}};
+    struct ir_cost_inputs inputs = {.params = specialization.words,
+                                    .param_count = specialization.param_count,
+                                    .buffer_bytes = sizes,
+                                    .grid = {grid[0], grid[1], grid[2]}};
     for (int slot = 0; slot < call->kernel->parameter_count; slot++)
         list_buffers(call->slots[slot], sizes, &inputs.buffer_count);
     struct ir_cost cost;

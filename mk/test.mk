@@ -2,11 +2,13 @@
 #   test/unit   linked with the internals of libkiln.so
 #   test/llvm   linked with those and with the back ends
 #   test/api    linked with libkiln.so and the helpers in test/support
+#   test/fuzz   see fuzz.mk
 
 UNIT_TESTS := $(call programs,test/unit)
 LLVM_TESTS := $(call programs,test/llvm)
 API_TESTS := $(call programs,test/api)
-TESTS := $(UNIT_TESTS) $(LLVM_TESTS) $(API_TESTS)
+FUZZ_TESTS := $(call programs,test/fuzz)
+TESTS := $(UNIT_TESTS) $(LLVM_TESTS) $(API_TESTS) $(FUZZ_TESTS)
 # ThreadSanitizer is slow, and has something to say only where a test starts threads.
 THREADED_TESTS = $(patsubst %.c,$(BUILD)/%,$(shell grep -l pthread_create $(TESTS:$(BUILD)/%=%.c)))
 SIMULATOR := $(if $(wildcard test/sim/sim.mk),$(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libcublas.so.13)

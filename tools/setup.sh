@@ -32,6 +32,9 @@ install pkg-config      has_program pkg-config
 install cmake           has_program cmake
 dist    xz-utils        has_program xz
 python  python3-venv    python3 -mensurepip --version
+fuzz    clang-LLVM      has_llvm_file bin/clang
+fuzz    libclang-rt-LLVM-dev has_llvm_file lib/clang/*/lib/linux/libclang_rt.fuzzer-*.a
+abi     abigail-tools   has_program abidiff
 lint    clang-format-14 has_program clang-format-14
 lint    clang-tidy-14   has_program clang-tidy-14
 lint    shellcheck      has_program shellcheck
@@ -40,6 +43,7 @@ lint    shellcheck      has_program shellcheck
 has_program() { command -v "$1"; }
 has_library() { [[ $(cc -print-file-name="$1") == /* ]]; }
 has_llvm() { [ -f "$("${LLVM_CONFIG:-$(llvm_config)}" --libdir)/libLLVMNVPTXCodeGen.a" ]; }
+has_llvm_file() { compgen -G "$("${LLVM_CONFIG:-$(llvm_config)}" --prefix)/$1"; }
 
 llvm_config() {
     local version
@@ -66,7 +70,11 @@ missing_packages() {
     while read -r group package probe; do
         [[ -n $group && " $* " == *" $group "* ]] || continue
         $probe >/dev/null 2>&1 && continue
-        if [ "$package" = LLVM ]; then llvm_package; else echo "$package"; fi
+        case $package in
+        LLVM) llvm_package ;;
+        *LLVM*) echo "${package/LLVM/$(llvm_package | tr -dc 0-9)}" ;;
+        *) echo "$package" ;;
+        esac
     done <<<"$REQUIREMENTS" | xargs
 }
 

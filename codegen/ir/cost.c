@@ -363,6 +363,10 @@ static uint64_t result_of(const struct run *run, const struct ir_cost_step *step
     }
 }
 
+static bool is_repeat(const struct ir_cost_step *step) {
+    return step->action == DO_REPEAT || step->action == DO_EACH_TRIP;
+}
+
 static void run_steps(struct run *run, size_t first, size_t end, double weight);
 
 static void run_repeat(struct run *run, size_t index, double weight) {
@@ -380,7 +384,7 @@ static void run_repeat(struct run *run, size_t index, double weight) {
     uint64_t trips = (stop - start - 1) / step + 1;
     uint64_t samples = repeat->action == DO_EACH_TRIP ? MIN(trips, MOST_TRIPS) : 1;
     double share = (double)trips / (double)samples;
-    for (uint64_t i = 0; i < samples && run->work <= MOST_WORK; i++) {
+    for (uint64_t i = 0; i < samples && run->work <= MOST_WORK; i++, run->work++) {
         run->registers[index] = start + (uint64_t)(((double)i + 0.5) * share) * step;
         run_steps(run, index + 1, end, weight * share);
     }
@@ -389,7 +393,7 @@ static void run_repeat(struct run *run, size_t index, double weight) {
 static void run_steps(struct run *run, size_t first, size_t end, double weight) {
     for (size_t i = first; i < end; i++, run->work++) {
         const struct ir_cost_step *step = &run->steps[i];
-        if (step->action == DO_REPEAT || step->action == DO_EACH_TRIP) {
+        if (is_repeat(step)) {
             run_repeat(run, i, weight);
             i += step->number;
         } else if (step->action == DO_COUNT || step->action == DO_COUNT_UNKNOWN) {
@@ -400,6 +404,40 @@ static void run_steps(struct run *run, size_t first, size_t end, double weight) 
             run->registers[i] = ir_extend(step->elem, bits);
         }
     }
+}
+
+static bool step_is_sound(const struct ir_cost_step *step, uint32_t count,
+                          const struct ir_cost_inputs *inputs) {
+    if (step->action == DO_COUNT || step->action == DO_COUNT_UNKNOWN)
+        return step->operands[0] >= 0 &&
+               step->operands[0] < TOTAL_BUFFERS + 2 * inputs->buffer_count;
+    if (is_repeat(step) && step->operands[0] == NO_REGISTER)
+        return true;
+    for (int i = 0; i < COUNT_OF(step->operands); i++)
+        if ((uint32_t)step->operands[i] >= count)
+            return false;
+    return step->elem < IR_ELEM_COUNT && step->source_elem < IR_ELEM_COUNT &&
+           (step->action != DO_PARAM || step->number < (uint64_t)inputs->param_count) &&
+           (step->action != IR_PROGRAM_COUNT || step->number < GRID_AXES);
+}
+
+/* A model may have come from a file: each index must be in range, and the repeats must nest. */
+static bool model_is_sound(struct ir_cost_model model, const struct ir_cost_inputs *inputs) {
+    uint64_t ends[MOST_LEVELS + 1] = {model.count};
+    int level = 0;
+    for (uint32_t i = 0; i < model.count; i++) {
+        const struct ir_cost_step *step = &model.steps[i];
+        while (i == ends[level])
+            level--;
+        if (!step_is_sound(step, model.count, inputs))
+            return false;
+        if (!is_repeat(step))
+            continue;
+        if (level == MOST_LEVELS || step->number >= ends[level] - i)
+            return false;
+        ends[++level] = i + 1 + step->number;
+    }
+    return true;
 }
 
 static int64_t known_total(const struct run *run, double total) {
@@ -427,7 +465,7 @@ kiln_status ir_cost_evaluate(struct ir_cost_model model, const struct ir_cost_in
     };
     kiln_status status = run.registers && run.totals ? KILN_OK : KILN_ERROR_MEMORY;
     *cost = (struct ir_cost){-1, -1};
-    if (status == KILN_OK && model.count) {
+    if (status == KILN_OK && model.count && model_is_sound(model, inputs)) {
         run_steps(&run, 0, model.count, 1);
         cost->bytes = known_total(&run, total_bytes(&run));
         cost->flops = known_total(&run, run.totals[TOTAL_FLOPS]);

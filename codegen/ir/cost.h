@@ -28,7 +28,7 @@ struct ir_cost_model ir_cost_model_of(struct ir_function *function);
 struct ir_cost_inputs {
     const uint64_t *params;      /* the bits of each parameter */
     const int64_t *buffer_bytes; /* the size of what each pointer parameter points to, in order */
-    int buffer_count;
+    int param_count, buffer_count;
     int64_t grid[3];
 };
 
