@@ -176,6 +176,7 @@ void cpu_compile(struct llvm *llvm, struct backend_job *job) {
     lower(llvm, job);
     uint64_t lowered = clock_nanoseconds();
 
+    llvm_check_module_length(llvm, job->function->name);
     llvm_verify(llvm);
     llvm_run_passes(llvm, passes);
     if (job->wants_listings)

@@ -305,7 +305,8 @@ struct ir_site {
 };
 
 enum {
-    IR_MAX_LOG_BYTES = 64 * 1024
+    IR_MAX_LOG_BYTES = 64 * 1024,
+    IR_MAX_OPS = 1 << 18 /* that are ever made for one function, by the front end and the passes */
 };
 
 struct ir_function {
@@ -315,7 +316,7 @@ struct ir_function {
     struct ir_block *body; /* ends in a yield of nothing */
     VECTOR(struct ir_param) params;
     VECTOR(struct ir_site) sites;
-    int value_count;
+    int value_count, ops_made;
     struct text log; /* what static_print wrote, cut short at IR_MAX_LOG_BYTES */
 };
 

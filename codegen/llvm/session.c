@@ -15,6 +15,10 @@
 #include <llvm/Config/llvm-config.h>
 #include <string.h>
 
+enum {
+    MAX_INSTRUCTIONS = 1 << 19
+};
+
 struct job {
     void (*body)(struct llvm *llvm, void *data);
     void *data;
@@ -205,6 +209,35 @@ void llvm_verify(struct llvm *llvm) {
     if (LLVMVerifyModule(llvm->module, LLVMReturnStatusAction, &message))
         fail_with_message(llvm, "checking the generated code", message);
     LLVMDisposeMessage(message);
+}
+
+void llvm_check_length(const char *kernel, int64_t count) {
+    if (count > MAX_INSTRUCTIONS)
+        fail(KILN_ERROR_LIMIT,
+             "%s is past the limit on a kernel's unrolled code (%d instructions); smaller blocks, "
+             "more warps or less unrolling give fewer",
+             kernel, MAX_INSTRUCTIONS);
+}
+
+/* Stops once past the limit. Neither a kernel nor libdevice has recursion. */
+static void add_length(LLVMValueRef function, int64_t *count) {
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block)) {
+        for (LLVMValueRef each = LLVMGetFirstInstruction(block);
+             each && ++*count <= MAX_INSTRUCTIONS; each = LLVMGetNextInstruction(each)) {
+            if (LLVMIsACallInst(each) && LLVMIsAFunction(LLVMGetCalledValue(each)))
+                add_length(LLVMGetCalledValue(each), count);
+        }
+    }
+}
+
+void llvm_check_module_length(struct llvm *llvm, const char *kernel) {
+    int64_t count = 0;
+    for (LLVMValueRef function = LLVMGetFirstFunction(llvm->module); function;
+         function = LLVMGetNextFunction(function))
+        if (LLVMGetLinkage(function) == LLVMExternalLinkage)
+            add_length(function, &count);
+    llvm_check_length(kernel, count);
 }
 
 void llvm_run_passes(struct llvm *llvm, const char *passes) {

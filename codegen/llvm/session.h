@@ -39,6 +39,12 @@ void llvm_set_machine(struct llvm *llvm, const char *triple, const char *process
 /* Fails with KILN_ERROR_INTERNAL unless the module is well formed. */
 void llvm_verify(struct llvm *llvm);
 
+/* LLVM cannot be interrupted, and its time grows faster than its input. This fails with
+ * KILN_ERROR_LIMIT if `count` is too many instructions to give it. */
+void llvm_check_length(const char *kernel, int64_t count);
+/* The same for the module's external functions, as they would be with every call inlined. */
+void llvm_check_module_length(struct llvm *llvm, const char *kernel);
+
 /* Runs a pipeline, written as for opt's -passes. */
 void llvm_run_passes(struct llvm *llvm, const char *passes);
 

@@ -67,6 +67,13 @@ static void check_registers(struct ir_op *op, void *data) {
                     1 << count_bits(slots_of(op->results[i])), 1 << MOST_REGISTER_BITS);
 }
 
+/* At least this many instructions would be made, so there is no need to make them to find out. */
+static void count_instructions(struct ir_op *op, void *data) {
+    int64_t *count = data;
+    if (ir_has_trait(op, IR_ELEMENTWISE) && op->result_count)
+        *count += MAX((1 << count_bits(slots_of(op->results[0]))) / 4, 1);
+}
+
 static void run_passes(struct gpu *gpu) {
     struct ir_function *function = gpu->function;
     struct launch_record *record = &gpu->job->record;
@@ -80,6 +87,9 @@ static void run_passes(struct gpu *gpu) {
     gpu_pipeline(gpu);
     gpu_assign_layouts(gpu);
     ir_walk(function->body, check_registers, NULL);
+    int64_t instructions = 0;
+    ir_walk(function->body, count_instructions, &instructions);
+    llvm_check_length(function->name, instructions);
     gpu_place_waits(gpu);
     gpu_allocate_shared(gpu);
     gpu_analyse(gpu);
@@ -133,7 +143,9 @@ static void link_libdevice(struct llvm *llvm, const struct gpu *gpu) {
     if (LLVM_VERSION_MAJOR < 20)
         protect_conversions(llvm);
     llvm_run_passes(llvm, LLVM_VERSION_MAJOR >= 21 ? "nvvm-reflect" : "function(nvvm-reflect)");
-    llvm_run_passes(llvm, "function(simplifycfg),always-inline,globaldce");
+    llvm_run_passes(llvm, "function(simplifycfg)");
+    llvm_check_module_length(llvm, gpu->function->name);
+    llvm_run_passes(llvm, "always-inline,globaldce");
 }
 
 void nvptx_compile(struct llvm *llvm, struct backend_job *job) {
@@ -161,6 +173,7 @@ void nvptx_compile(struct llvm *llvm, struct backend_job *job) {
     llvm->target = &target;
     choose_machine(llvm, &gpu);
     lower_function(&lowering);
+    llvm_check_module_length(llvm, function->name);
     llvm_verify(llvm);
     uint64_t lowered = clock_nanoseconds();
 

@@ -15,6 +15,7 @@
 
 enum {
     PY_MAX_TREE_DEPTH = 4000, /* an operator in a chain is one level, and an elif is two */
+    PY_MAX_TOKENS = 2 << 20,
     PY_MAX_BRACKET_DEPTH = 200,
     PY_MAX_INDENT_DEPTH = 100
 };

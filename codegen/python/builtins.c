@@ -189,6 +189,7 @@ static double round_to_digits(struct py *py, double real, int64_t digits) {
         double unit = pow(10, (double)-digits);
         return isinf(unit) ? 0 * real : copysign(real - remainder(real, unit), real);
     }
+    py_charge(py, PY_SLOW_STEP);
     char *text = arena_alloc(py->arena, 2, MOST_DIGITS);
     format_in_c_locale(text, 2 * (size_t)MOST_DIGITS, "%.*f", (int)digits, real);
     return parse_double(text, NULL);

@@ -19,9 +19,11 @@
 
 enum {
     PY_MAX_STEPS = 10 * 1000 * 1000, /* in one run */
-    PY_MAX_MEMORY = 512 << 20,       /* bytes, in the lasting arena and in each scratch arena */
+    PY_SLOW_STEP = 200,        /* the steps charged for writing a float, or catching an exception */
+    PY_MAX_MEMORY = 512 << 20, /* bytes, in the lasting arena and in each scratch arena */
     PY_MAX_CALL_DEPTH = 200,
-    PY_MAX_NESTING = 12000 /* of expressions, statements, calls and values, all together */
+    PY_MAX_IMPORT_DEPTH = 200, /* modules that are each waiting for a name from the next */
+    PY_MAX_NESTING = 12000     /* of expressions, statements, calls and values, all together */
 };
 
 /* Interpreters. Everything after py_run must be called inside it. */

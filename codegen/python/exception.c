@@ -87,6 +87,7 @@ struct py_value *py_catch(struct py *py, void (*body)(struct py *py, void *data)
     py->raised = (struct py_raised){0};
     if (status == KILN_OK)
         return NULL;
+    py_charge(py, PY_SLOW_STEP);
     if (raised.value)
         return raised.value;
     struct py_value *type = py_builtin(py, raised.type);

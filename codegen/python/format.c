@@ -91,6 +91,7 @@ static void add_plain_repr(struct py *py, struct text *out, struct py_value *val
         py_add_integer(out, value->integer, 10, "");
         break;
     case PY_FLOAT:
+        py_charge(py, PY_SLOW_STEP);
         text_add_double(out, value->real);
         break;
     case PY_STR:
@@ -227,6 +228,7 @@ static void add_padded(struct text *out, const struct spec *spec, char default_a
 
 static const char *float_digits(struct py *py, const struct spec *spec, double real) {
     struct text out = {.arena = py->arena};
+    py_charge(py, PY_SLOW_STEP + 2 * (int64_t)MAX(spec->precision, 0));
     if (!isfinite(real) || (!spec->type && spec->precision < 0)) {
         text_add_double(&out, real);
         return text_string(&out);

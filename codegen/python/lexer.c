@@ -65,6 +65,9 @@ static struct position here(const struct lexer *lexer) {
 
 static struct token *add_token(struct lexer *lexer, enum token_kind kind, struct position start) {
     struct position end = here(lexer);
+    if (lexer->tokens.count == PY_MAX_TOKENS)
+        py_source_fail(KILN_ERROR_LIMIT, lexer->source, start.line, start.column,
+                       "past the limit on tokens in one source (%d)", PY_MAX_TOKENS);
     PUSH(lexer->arena, lexer->tokens,
          (struct token){.start = start.at,
                         .length = (int)(end.at - start.at),
@@ -473,7 +476,7 @@ const struct token *py_tokenize(struct arena *arena, const struct py_source *sou
                           .at = source->text,
                           .line_start = source->text,
                           .line = 1};
-    lexer.tokens.capacity = (int)(source->length / BYTES_PER_TOKEN) + 1;
+    lexer.tokens.capacity = MIN((int)(source->length / BYTES_PER_TOKEN) + 1, PY_MAX_TOKENS);
     lexer.tokens.items = NEW_ARRAY(arena, struct token, lexer.tokens.capacity);
     while (*lexer.at)
         lex_line(&lexer);

@@ -339,12 +339,16 @@ static struct py_value *resolve(struct py *py, struct py_module *module, const c
     if (plan->star_units.count && is_being_searched(py, module, name, position))
         return NULL;
 
-    struct py_search search = {py->at.search, module, name, position};
+    const struct py_search *outer = py->at.search;
+    int import_depth = outer ? outer->import_depth + (outer->module != module) : 0;
+    if (import_depth > PY_MAX_IMPORT_DEPTH)
+        py_fail_size(py, "import depth", PY_MAX_IMPORT_DEPTH);
+    struct py_search search = {outer, module, name, position, import_depth};
     py->at.search = &search;
     py_descend(py);
     struct py_value *value = search_units(py, module, global, name, position);
     py_ascend(py);
-    py->at.search = search.outer;
+    py->at.search = outer;
     if (is_final && value && value->epoch == 0)
         global->final = value;
     return value;

@@ -89,6 +89,7 @@ struct py_search {
     const struct py_module *module;
     const char *name;
     int position;
+    int import_depth;
 };
 
 /* plan.c */
