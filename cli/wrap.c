@@ -9,11 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool describes_kernel(const struct options *options) {
+    return options->kernel || options->signature || options->config || options->grid ||
+           options->key || options->block || options->shared;
+}
+
 static json_t *load_recipe(const struct options *options, struct wrapper *wrapper,
                            const char *path) {
-    if (options->kernel || options->signature || options->config || options->grid || options->key ||
-        options->name || options->weights)
-        quit(EXIT_USAGE, "a recipe describes its own kernels and plans, so no flag may");
+    if (describes_kernel(options) || options->name || options->weights)
+        quit(EXIT_USAGE, "with a recipe, describe the kernels and plans in it, and not by flags");
     json_t *recipe;
     if (!read_json(path, &recipe))
         quit(EXIT_FAILURE, "%s: %s", path, problem());
@@ -28,7 +32,7 @@ static void set_text(json_t *object, const char *key, const char *text) {
 }
 
 static json_t *plan_recipe(const struct options *options, const char *path) {
-    if (options->kernel || options->signature || options->config || options->grid || options->key)
+    if (describes_kernel(options))
         quit(EXIT_FAILURE, "%s defines no kernel", path);
     json_t *plan = json_object();
     set_text(plan, "file", path);
@@ -47,6 +51,8 @@ static json_t *kernel_recipe(const struct options *options, const char *path, co
     set_text(kernel, "signature", options->signature);
     set_text(kernel, "grid", options->grid);
     set_text(kernel, "key", options->key);
+    set_text(kernel, "block", options->block);
+    set_text(kernel, "shared", options->shared);
     char *rest = options->config ? keep(format_text("%s", options->config)) : NULL;
     for (const char *text; (text = strsep(&rest, ";"));)
         json_array_append_new(configs, json_string_nocheck(text + strspn(text, " ")));
@@ -131,7 +137,7 @@ const struct command wrap_command = {
     .name = "wrap",
     .operands = "FILE",
     .summary = "Generate typed C functions for kernels or plans, with their source embedded",
-    .flags = "output kernel signature config grid key name weights path define target",
+    .flags = "output kernel signature config grid key block shared name weights path define target",
     .examples =
         "  kiln wrap kernels.py --output ops --kernel add --signature '*fp32, *fp32, i32' \\\n"
         "      --config 'BLOCK=256; BLOCK=1024' --key n --grid 'cdiv(n, BLOCK)'\n"

@@ -118,10 +118,8 @@ static void a_cuda_kernel_is_wrapped_too(void **state) {
                       "NVRTC is not installed");
     shell_write("twice.cu", "extern \"C\" __global__ void twice(float *x, int n) {\n"
                             "    x[threadIdx.x] *= 2;\n}\n");
-    shell_write("twice.json",
-                "{\"version\": 1, \"kernels\": [{\"file\": \"twice.cu\", \"kernel\": \"twice\","
-                " \"signature\": \"*fp32, i32\", \"grid\": \"1\", \"block\": \"n\"}]}");
-    shell(0, "cd $TMPDIR && $KILN wrap twice.json --output one && rm twice.cu");
+    shell(0, "cd $TMPDIR && $KILN wrap twice.cu --kernel twice --signature '*fp32, i32' --grid 1"
+             " --block n --output one && rm twice.cu");
     build_host("test/wrap/twice_host.c", "one");
     run_host(host, "");
 }
