@@ -21,17 +21,30 @@ static const char integer_types[] = "#pragma once\n"
                                     "using ::uintptr_t;\n"
                                     "}\n";
 
+/* A header's name as the source spells it, with its quotes or brackets. */
+struct mention {
+    const char *start, *end;
+};
+
+enum {
+    MOST_EXPANSIONS = 64
+}; /* of one header's name */
+
+/* One definition of a macro that could be part of a header's name, as in Thrust's
+ * <SYSTEM_ROOT/detail/copy.h>. */
+struct path_macro {
+    const char *text;
+    const struct path_macro *other;
+};
+
 struct gathering {
     struct arena *arena;
     struct cu_folders folders;
     struct cu_unit unit;
     struct map known; /* files by their real paths, and aliases by their spellings */
+    struct map path_macros;
+    VECTOR(const char *) unfound; /* names in angle brackets, in macros */
     struct hasher hasher;
-};
-
-/* A header's name as the source spells it, with its quotes or brackets. */
-struct mention {
-    const char *start, *end;
 };
 
 static struct cu_file *add_file(struct gathering *g, const char *identity, struct cu_file file) {
@@ -104,6 +117,8 @@ static bool read_mention(const struct cu_token *token, struct mention *mention) 
 static void add_alias(struct gathering *g, const struct cu_file *from, struct mention mention) {
     const char *name = name_in(g, mention);
     const struct cu_file *file = resolve(g, from, mention);
+    if (!file && *mention.start == '<' && strchr(name, '/'))
+        PUSH(g->arena, g->unfound, name);
     if (!file)
         return;
     const char *identity = arena_format(g->arena, "\"%s", name);
@@ -113,6 +128,41 @@ static void add_alias(struct gathering *g, const struct cu_file *from, struct me
         add_file(g, identity, (struct cu_file){name, text, NULL, name, NULL});
     else if (strcmp(alias->text, text) != 0)
         alias->text = "#error macros give this name to two different headers\n";
+}
+
+/* `rest` is what follows the macro's name in its #define. */
+static void note_macro(struct gathering *g, const struct cu_token *name, const char *rest) {
+    rest += strspn(rest, " \t");
+    size_t length = strcspn(rest, " \t\r\n\"<(*\\");
+    if (!length || *rest == '/')
+        return;
+    void **slot = map_slot(g->arena, &g->path_macros, name->start, name->length);
+    struct path_macro macro = {arena_substring(g->arena, rest, length), *slot};
+    *slot = arena_copy(g->arena, &macro, 1, sizeof macro);
+}
+
+/* Tries each definition of the first folder in the name that is a macro, and so on. */
+static void alias_expansions(struct gathering *g, const char *name, int *budget) {
+    const struct path_macro *macro = NULL;
+    const char *start = name, *end;
+    while ((end = strchr(start, '/')) &&
+           !(macro = map_get(&g->path_macros, start, (size_t)(end - start))))
+        start = end + 1;
+    if (!macro) {
+        const char *whole = arena_format(g->arena, "<%s>", name);
+        add_alias(g, g->unit.files.items[0], (struct mention){whole, whole + strlen(whole)});
+    }
+    for (; macro && --*budget > 0; macro = macro->other)
+        alias_expansions(
+            g, arena_format(g->arena, "%.*s%s%s", (int)(start - name), name, macro->text, end),
+            budget);
+}
+
+static void alias_unfound_names(struct gathering *g) {
+    int count = g->unfound.count;
+    for (int i = 0; i < count; i++)
+        alias_expansions(g, g->unfound.items[i], &(int){MOST_EXPANSIONS});
+    g->unfound.count = count;
 }
 
 static void add_line_mark(struct text *out, const char *path) {
@@ -133,6 +183,8 @@ static void link_includes(struct gathering *g, const struct cu_file *file, struc
         place = token.starts_line ? 0 : place + 1;
         if (place == 1)
             directive = token;
+        if (token.in_directive && place == 2 && cu_is(&directive, "define"))
+            note_macro(g, &token, lexer.next);
         struct mention mention;
         if (!token.in_directive || place < 2 || !read_mention(&token, &mention))
             continue;
@@ -172,9 +224,12 @@ struct cu_unit cu_gather(struct arena *arena, struct cu_file source, struct cu_f
     hasher_start(&g.hasher);
     add_file(&g, "", source);
     alias_hosts_names(&g, macros);
-    for (int i = 0; i < g.unit.files.count; i++)
+    for (int i = 0; i < g.unit.files.count; i++) {
         if (g.unit.files.items[i]->shelf)
             link_file(&g, g.unit.files.items[i]);
+        if (i == g.unit.files.count - 1)
+            alias_unfound_names(&g);
+    }
 
     /* An alias is not settled until every file has been read. */
     for (int i = 0; i < g.unit.files.count; i++) {

@@ -86,7 +86,8 @@ static kiln_status send_command(struct redis *redis, const struct redis_command 
 static kiln_status receive_object(struct redis *redis, void *reader, void **object) {
     for (size_t total = 0, size; !*object; total += size) {
         TRY(channel_receive(&redis->channel, redis->chunk, sizeof redis->chunk, &size));
-        if ((!total && !memchr("+-:$", redis->chunk[0], 4)) || total > CACHE_MAX_ENTRY_BYTES ||
+        bool is_simple = total || (redis->chunk[0] && strchr("+-:$", redis->chunk[0]));
+        if (!is_simple || total > CACHE_MAX_ENTRY_BYTES ||
             redis->redisReaderFeed(reader, redis->chunk, size) != 0 ||
             redis->redisReaderGetReply(reader, object) != 0)
             return error_set(KILN_ERROR_IO, "its reply makes no sense");

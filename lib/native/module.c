@@ -3,6 +3,7 @@
 #include "autotune/config.h"
 #include "base/bits.h"
 #include "base/heap.h"
+#include "base/sized.h"
 #include "codegen/nvrtc/lexer.h"
 
 #include <string.h>
@@ -196,7 +197,9 @@ static void note_set_names(struct description *d) {
         note_keywords(d, options->configs[i].text);
         note_named(d, options->configs[i].values, options->configs[i].value_count);
     }
-    note_keywords(d, options->tuning ? options->tuning->space : NULL);
+    kiln_tune_options tuning;
+    or_fail(SIZED_READ(&tuning, options->tuning, kiln_tune_options));
+    note_keywords(d, tuning.space);
     note_named(d, options->bound, options->bound_count);
 }
 

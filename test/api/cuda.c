@@ -279,13 +279,14 @@ static void the_key_covers_every_header(void **state) {
     host_write_file(host, "lib/inner/middle.h", "  #  include \"same.h\" // its own\n");
     host_write_file(host, "lib/inner/same.h", "constexpr int far = 20;\n");
     host_write_file(host, "lib/named.h", "constexpr int named = 300;\n");
-    char *path = strdup(host_write_file(host, "main.cu",
-                                        "#include \"same.h\"\n#include \"./same.h\"\n"
-                                        "#define HEADER <named.h>\n#include HEADER\n"
-                                        "#if __has_include(\"late.h\")\n#include \"late.h\"\n"
-                                        "#else\nconstexpr int late = 0;\n#endif\n"
-                                        "__global__ void put(long *out) {\n"
-                                        "    *out = near + far + named + late;\n}\n"));
+    char *path = strdup(host_write_file(
+        host, "main.cu",
+        "#include \"same.h\"\n#include \"./same.h\"\n"
+        "#define HEADER <ROOT/named.h>\n#define ROOT inner/UP\n#define UP ..\n#include HEADER\n"
+        "#if __has_include(\"late.h\")\n#include \"late.h\"\n"
+        "#else\nconstexpr int late = 0;\n#endif\n"
+        "__global__ void put(long *out) {\n"
+        "    *out = near + far + named + late;\n}\n"));
     assert_int_equal(run_file(host, path), 321);
     assert_int_equal(run_file(host, path), 321);
     assert_int_equal(host_event_count(KILN_EVENT_COMPILE), 1);

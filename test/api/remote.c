@@ -70,7 +70,7 @@ static void start_redis(struct host *host, const char *listening) {
     close(take_port());
     char command[1024];
     snprintf(command, sizeof command,
-             "cd %s && exec redis-server --bind 127.0.0.1 --save '' --logfile log "
+             "cd %s && exec redis-server --bind '127.0.0.1 -::1' --save '' --logfile log "
              "--requirepass " PASSWORD " %s %d",
              host->folder, listening, server.port);
     server.process = fork();
@@ -162,6 +162,19 @@ static void binaries_and_winners_are_shared(void **state) {
     assert_string_equal(redis("r keys '*' | cut -d: -f4,6 | sort | xargs"),
                         "binary binary tuning\n");
     assert_in_range(atoi(redis("r ttl $(r randomkey)")), 29 * 86400, 30 * 86400);
+}
+
+static void a_host_may_have_a_name(void **state) {
+    struct host *host = host_of(state);
+#ifdef __SANITIZE_THREAD__
+    SKIP_UNLESS(false, "ThreadSanitizer cannot follow the resolver's thread");
+#endif
+    SKIP_UNLESS(*shell(0, "grep '^127.0.0.1.*localhost' /etc/hosts || true"), "no name is local");
+    start_redis(host, "--port");
+    snprintf(server.url, sizeof server.url,
+             "redis://default:" PASSWORD "@localhost:%d?timeout=20000", server.port);
+    become_machine(host, server.url, NULL);
+    assert_ok(kiln_cache_ping(host->runtime));
 }
 
 static void damaged_and_misplaced_entries_are_replaced(void **state) {
@@ -448,6 +461,7 @@ int main(int argc, char **argv) {
         return be_a_machine();
     const struct CMUnitTest tests[] = {
         WITH_SERVER(binaries_and_winners_are_shared, host_on_gpu),
+        WITH_SERVER(a_host_may_have_a_name, host_on_cpu),
         WITH_SERVER(damaged_and_misplaced_entries_are_replaced, host_on_gpu),
         WITH_SERVER(only_entries_signed_with_the_key_are_taken, host_on_gpu),
         WITH_SERVER(a_lease_that_is_never_released_costs_a_bounded_wait, host_on_gpu),
