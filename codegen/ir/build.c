@@ -22,9 +22,9 @@ struct ir_op *ir_emit(struct ir_builder *b, enum ir_opcode opcode, int count,
     op->operand_count = count;
     op->operands = arena_copy(arena, operands, (size_t)count, sizeof(struct ir_value *));
     op->location = b->location;
-    if (++b->function->ops_made > IR_MAX_OPS)
+    if (++b->function->ops_made > IR_MAX_OPS_MADE)
         ir_fail(op, KILN_ERROR_LIMIT,
-                "past the limit on a kernel's unrolled length (%d operations)", IR_MAX_OPS);
+                "past the limit on a kernel's unrolled length (%d operations)", IR_MAX_OPS_MADE);
     ir_link(op, b->block, b->before);
     return op;
 }

@@ -306,7 +306,8 @@ struct ir_site {
 
 enum {
     IR_MAX_LOG_BYTES = 64 * 1024,
-    IR_MAX_OPS = 1 << 18 /* that are ever made for one function, by the front end and the passes */
+    IR_MAX_OPS_MADE =
+        1 << 18 /* that are ever made for one function, by the front end and the passes */
 };
 
 struct ir_function {

@@ -221,9 +221,9 @@ static struct py_value *static_range(struct py *py, struct py_value **args) {
     for (int i = 0; i < 3; i++)
         tl_constant(tl_compiler(py), bounds[i], "each argument of tl.static_range");
     struct py_value *range = py_call_with(py, py_builtin(py, "range"), bounds, 3);
-    if (py_as_int64(py, py_call_with(py, py_builtin(py, "len"), &range, 1)) > IR_MAX_OPS)
+    if (py_as_int64(py, py_call_with(py, py_builtin(py, "len"), &range, 1)) > IR_MAX_OPS_MADE)
         py_fail(py, KILN_ERROR_LIMIT, "past the limit on a kernel's unrolled length (%d trips)",
-                IR_MAX_OPS);
+                IR_MAX_OPS_MADE);
     return range;
 }
 
