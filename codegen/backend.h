@@ -81,7 +81,8 @@ struct assert_mailbox {
  * bytes, by value).
  *
  * The code is right only if each axis of the grid is at most `grid_limit`, each tensor map can be
- * encoded, and the guard, if there is one, cannot be negative. Any other launch needs the binary
+ * encoded, and the guard, if there is one, cannot be negative; and on the CPU, only if no two
+ * buffers overlap. Any other launch needs the binary
  * compiled with `general`, which counts on none of this. */
 struct launch_record {
     uint32_t threads;         /* in a block; 1 on the CPU; 0 if each launch says */

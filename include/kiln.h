@@ -727,6 +727,8 @@ typedef struct kiln_event {
     const kiln_call *call; /* the arguments by name, on enter and exit */
     kiln_stream stream;
     int64_t grid[3];
+    uint32_t block[3];       /* a launch's threads */
+    uint32_t shared_bytes;   /* and its dynamic shared memory */
     uint64_t start;          /* not on enter and exit, which read no clock */
     uint64_t duration;       /* on completion and for a trial, the time on the device */
     uint64_t stage_times[4]; /* of a compile, by kiln_stage */
@@ -1073,8 +1075,8 @@ typedef void (*kiln_cache_visitor)(void *user, const kiln_cache_entry *entry);
 
 /* Reads and verifies each binary in the runtime's disk cache, the latest used first. */
 KILN_API kiln_status kiln_cache_visit(kiln_runtime *runtime, kiln_cache_visitor visit, void *user);
-/* Removes those that are not sound, and then the least recently used until `bytes` hold the rest.
- */
+/* Removes those that are not sound, and then the least recently used binaries and tuning results
+ * until `bytes` hold the rest. */
 KILN_API kiln_status kiln_cache_prune(kiln_runtime *runtime, uint64_t bytes);
 
 /* Whether the runtime's remote cache answers now. It is KILN_ERROR_NOT_FOUND if it has none. */

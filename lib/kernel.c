@@ -168,6 +168,7 @@ kiln_status kernel_register(kiln_module *module, const char *name,
         return KILN_ERROR_MEMORY;
     kiln_runtime *runtime = module->runtime;
     made->runtime = runtime;
+    made->is_on_cpu = runtime->device->kind == KILN_DEVICE_CPU;
     made->module = module;
     made->lacks_compiler = module->packed && !module->language->can_compile(module);
     made->info = (kiln_kernel_info){.size = sizeof(kiln_kernel_info),

@@ -40,6 +40,7 @@ struct source_options {
 
 struct kiln_kernel {
     kiln_runtime *runtime;
+    bool is_on_cpu;
     struct shortcuts shortcuts;
     struct tuning *tuning;
     struct memo variants; /* specialisation and config -> struct variant */

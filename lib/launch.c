@@ -10,6 +10,7 @@
 #include "lib/api.h"
 #include "lib/mailbox.h"
 #include "lib/native/block.h"
+#include "lib/overlap.h"
 #include "lib/tensor_map.h"
 #include "lib/tuning.h"
 
@@ -67,6 +68,8 @@ OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
     event.call = &view;
     event.stream = call->stream;
     memcpy(event.grid, request->grid, sizeof event.grid);
+    memcpy(event.block, job->block.threads, sizeof event.block);
+    event.shared_bytes = job->block.shared_bytes;
     if (!call->witness)
         return completions_launch(&event, place_order, &(struct order){device, job});
     call->witness->note(call->witness->data, &event);
@@ -196,6 +199,7 @@ kiln_status launch_call(const struct call *call, const kiln_config *config, cons
                         unsigned which, uint32_t flags) {
     const kiln_kernel *kernel = call->kernel;
     struct specialization specialization;
+    which = overlap_variant(call, which);
     SPECIALIZE(&specialization, call, config, which);
     if (!launch_grid_is_within(grid, kernel->runtime->device->grid_limit))
         return launch_check_grid(kernel, grid);

@@ -4,6 +4,7 @@
 #include "lib/api.h"
 #include "lib/arg.h"
 #include "lib/mailbox.h"
+#include "lib/overlap.h"
 #include "lib/specialize_common.h"
 #include "lib/tune/tune.h"
 
@@ -157,6 +158,8 @@ static void learn(struct call *call, uint32_t count, const uint64_t *key, int ke
     if (!config)
         return;
     grid_row_assign(config->row, call->slots);
+    if (overlap_variant(call, 0))
+        return;
     int param_count = needs_no_help(config) ? count_params(call, count) : -1;
     const struct variant *variant = NULL;
     if (param_count >= 0 && (variant_peek(call, &config->info, 0, &variant) != KILN_OK || !variant))
@@ -254,11 +257,11 @@ __attribute__((hot)) kiln_status kiln_launch(kiln_kernel *kernel, kiln_stream st
     for (size_t i = count; i < width; i++)
         slots[kernel->positions[i]] = shortcut->slots[kernel->positions[i]];
     int64_t grid[3];
-    if (!find_grid(shortcut, slots, grid))
+    struct call call = {kernel, stream, &call_no_options, slots, 0, NULL};
+    if (!find_grid(shortcut, slots, grid) || overlap_variant(&call, 0))
         return kiln_launch_with(kernel, stream, args, count, NULL);
 
     TRY(mailbox_check(kernel->runtime));
-    struct call call = {kernel, stream, &call_no_options, slots, 0, NULL};
     struct specialization specialization = {
         .words = words, .params = params, .param_count = shortcut->param_count};
     return launch_known(&call, shortcut->variant, &specialization, grid);

@@ -237,10 +237,10 @@ __attribute__((always_inline)) static inline int add_common_run(struct cursor *c
     return slot;
 }
 
-static int64_t width_of(const kiln_arg *arg) {
+int64_t specialize_width(const kiln_arg *arg) {
     int64_t width = arg->kind == KILN_ARG_DESCRIPTOR ? 2 * arg->rank : 1;
     for (int i = 0; arg->kind == KILN_ARG_TUPLE && i < arg->count; i++)
-        width += width_of(&arg->as.items[i]);
+        width += specialize_width(&arg->as.items[i]);
     return width;
 }
 
@@ -251,7 +251,7 @@ __attribute__((noinline)) static kiln_status add_rest(struct specialization *res
     int end = call->kernel->parameter_count;
     int64_t width = slot;
     for (int i = slot; i < end; i++)
-        width += width_of(call->slots[i]);
+        width += specialize_width(call->slots[i]);
     if (width > KERNEL_MAX_PARAMETERS)
         return error_set(KILN_ERROR_LIMIT, "%s: the call is past the limit on parameters (%d)",
                          call->kernel->info.name, KERNEL_MAX_PARAMETERS);

@@ -12,7 +12,7 @@
 
 /* Which of a call's variants is meant. */
 enum {
-    VARIANT_GENERAL = 1, /* serves any grid, and needs no tensor map */
+    VARIANT_GENERAL = 1, /* serves any grid and buffers that overlap, and needs no tensor map */
     VARIANT_GENERIC = 3  /* that, and for any values of the same types */
 };
 
@@ -43,6 +43,9 @@ struct specialization {
     int param_count;
     int null_slot; /* one whose memory has a length but no address, or -1 */
 };
+
+/* How many values an argument counts as. */
+int64_t specialize_width(const kiln_arg *arg);
 
 /* The stack that a specialisation of that many values needs. */
 static inline size_t specialize_room(int width) {

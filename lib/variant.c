@@ -6,6 +6,7 @@
 #include "lib/build.h"
 #include "lib/mailbox.h"
 #include "lib/native/block.h"
+#include "lib/overlap.h"
 #include "lib/tuning.h"
 
 #include <string.h>
@@ -143,6 +144,7 @@ kiln_status variant_make(const struct call *call, const kiln_config *config, uns
 kiln_status variant_peek(const struct call *call, const kiln_config *config, unsigned which,
                          const struct variant **variant) {
     struct specialization specialization;
+    which = overlap_variant(call, which);
     SPECIALIZE(&specialization, call, config, which);
     *variant = memo_get(&call->kernel->variants, specialization.key, specialization.key_length);
     return KILN_OK;
@@ -151,6 +153,7 @@ kiln_status variant_peek(const struct call *call, const kiln_config *config, uns
 kiln_status variant_get(const struct call *call, const kiln_config *config, unsigned which,
                         const struct variant **variant) {
     struct specialization specialization;
+    which = overlap_variant(call, which);
     SPECIALIZE(&specialization, call, config, which);
     *variant = memo_get(&call->kernel->variants, specialization.key, specialization.key_length);
     return *variant ? KILN_OK : variant_make(call, config, which, &specialization, variant);
@@ -206,7 +209,7 @@ static kiln_status emit_stage(const struct call *call, const kiln_config *config
     struct specialization checked;
     SPECIALIZE(&checked, call, config, 0);
     struct build build;
-    kiln_status status = build_start(&build, call, config, 0);
+    kiln_status status = build_start(&build, call, config, overlap_variant(call, 0));
     if (status == KILN_OK)
         status = compile_and_write(&build, data);
     build_release(&build);

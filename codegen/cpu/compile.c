@@ -136,7 +136,8 @@ static void optimise(struct backend_job *job) {
 }
 
 static void lower(struct llvm *llvm, struct backend_job *job) {
-    struct cpu cpu = {.llvm = llvm, .function = job->function};
+    struct cpu cpu = {
+        .llvm = llvm, .function = job->function, .buffers_are_apart = !job->options.general};
     ir_walk(job->function->body, survey, &cpu);
     cpu.machine = choose_machine(llvm);
     cpu.facts = facts_analyse(job->function, job->record.grid_limit);

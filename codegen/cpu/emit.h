@@ -90,6 +90,7 @@ struct cpu {
     struct facts_table facts;
     struct slot *slots; /* by value id */
     bool has_asserts, may_wait;
+    bool buffers_are_apart; /* no two parameters lead to the same memory */
     LLVMValueRef program, grid, workspace, mailbox, first_site;
     LLVMBasicBlockRef while_exit; /* of the innermost while loop */
 

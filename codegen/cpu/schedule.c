@@ -11,10 +11,7 @@ enum {
     /* In instructions, roughly, counting a shared operand each time. */
     MOST_RECOMPUTED = 32,
     /* LLVM's time grows faster than the size of a block. */
-    MOST_TASKS = 256,
-    /* A tile of this many index bits spans several warps of a GPU, where its lanes are not in step
-     * either. Smaller ones may count on a whole load being done before a store begins. */
-    UNORDERED_BITS = 8
+    MOST_TASKS = 256
 };
 
 static bool keeps_order(const struct ir_op *op) {
@@ -96,7 +93,7 @@ static bool may_interleave(const struct cpu *cpu, const struct ir_op *a, const s
         return is_one_run(cpu, a) && is_one_run(cpu, b);
     const struct ir_value *a_root = root_of(a->operands[0]);
     const struct ir_value *b_root = root_of(b->operands[0]);
-    return bits >= UNORDERED_BITS && a_root && b_root && a_root != b_root;
+    return cpu->buffers_are_apart && a_root && b_root && a_root != b_root;
 }
 
 static bool is_access(const struct ir_op *op) {

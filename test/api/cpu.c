@@ -205,9 +205,25 @@ static void a_load_ends_before_a_store_over_it_begins(void **state) {
     kiln_arg large = counting_buffer(host, 1024);
     assert_ok(kiln_launch(cpu_kernel(host, "reverse_in_place", "1", "N=1024"), NULL, &large, 1));
     assert_int_equal(host_read_int(host, large, 1023), 0);
-    kiln_arg small = counting_buffer(host, 128);
-    assert_ok(kiln_launch(cpu_kernel(host, "reverse", "1", "N=128"), NULL, ARGS(small, small)));
-    assert_int_equal(host_read_int(host, small, 127), 0);
+}
+
+static void buffers_may_overlap(void **state) {
+    enum {
+        N = 1024
+    };
+    struct host *host = host_of(state);
+    kiln_kernel *reverse = cpu_kernel(host, "reverse", "1", "N=1024");
+    /* The first are apart, so that what is learnt from them must not serve the others. */
+    static const int shifts[] = {N, N, 0, 2, N - 2, N};
+    for (uint32_t i = 0; i < LENGTH(shifts); i++) {
+        int64_t *memory = counting_buffer(host, 2 * (int64_t)N).as.data;
+        assert_ok(kiln_launch(
+            reverse, NULL,
+            ARGS(kiln_buffer(memory, KILN_I64, N), kiln_buffer(memory + shifts[i], KILN_I64, N))));
+        for (int k = 0; k < N; k++)
+            assert_int_equal(memory[shifts[i] + k], N - 1 - k);
+    }
+    assert_int_equal(host_event_count(KILN_EVENT_COMPILE), 2);
 }
 
 enum {
@@ -306,6 +322,7 @@ int main(void) {
         ON_CPU(the_hosts_rounding_is_neither_used_nor_lost),
         ON_CPU(masked_lanes_touch_no_memory),
         ON_CPU(a_load_ends_before_a_store_over_it_begins),
+        ON_CPU(buffers_may_overlap),
         ON_CPU(carried_tiles_keep_their_buffers),
         ON_BOTH(regions_may_loop),
         ON_BOTH(a_loop_ends_where_its_counter_would_wrap),

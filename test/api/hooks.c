@@ -92,6 +92,9 @@ static void assert_launch_is_described(const struct scene *scene, kiln_kernel *k
         assert_int_equal(event->tag, 77);
         assert_int_equal(event->flags | event->status, 0);
         assert_memory_equal(event->grid, ((int64_t[]){2, 1, 1}), sizeof event->grid);
+        assert_memory_equal(event->block, ((uint32_t[]){event->binary->threads, 1, 1}),
+                            sizeof event->block);
+        assert_int_equal(event->shared_bytes, event->binary->shared_bytes);
         assert_int_equal(strlen(event->binary->hash), 32);
         assert_non_null(event->binary->function);
         assert_true(event->binary->threads > 0 && event->config->num_warps > 0);
