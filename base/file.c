@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/thread.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -105,6 +106,29 @@ kiln_status file_make_folders(const char *path) {
     }
     heap_free(prefix);
     return make_folder(path) ? KILN_OK : file_error("make", path);
+}
+
+struct scan {
+    struct arena *arena;
+    DIR *folder;
+    VECTOR(const char *) names;
+};
+
+static void read_names(void *data) {
+    struct scan *scan = data;
+    for (const struct dirent *item; (item = readdir(scan->folder));)
+        if (item->d_name[0] != '.')
+            PUSH(scan->arena, scan->names, arena_string(scan->arena, item->d_name));
+}
+
+struct file_names file_list(struct arena *arena, const char *path) {
+    struct scan scan = {.arena = arena, .folder = opendir(path)};
+    if (scan.folder) {
+        kiln_status status = protect(read_names, &scan);
+        closedir(scan.folder);
+        or_fail(status);
+    }
+    return (struct file_names){scan.names.items, scan.names.count};
 }
 
 bool file_exists(const char *path) {

@@ -14,6 +14,15 @@ kiln_status file_publish(const char *path, const void *bytes, size_t size);
 /* Makes the folder and any missing parents, private to the user. */
 kiln_status file_make_folders(const char *path);
 
+struct file_names {
+    const char **items;
+    int count;
+};
+
+/* Under protect: what a folder holds, less any name that starts with a dot. One that cannot be read
+ * holds nothing. */
+struct file_names file_list(struct arena *arena, const char *path);
+
 bool file_exists(const char *path);
 
 /* Sets a message such as "cannot read PATH: reason" from errno, and returns its status. */

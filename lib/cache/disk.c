@@ -4,7 +4,6 @@
 #include "base/heap.h"
 #include "lib/api.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -44,8 +43,7 @@ struct file {
 
 struct listing {
     const struct disk *disk;
-    bool sweeps_drafts;
-    DIR *folder;
+    bool is_sweep; /* it takes in tuning results too, and removes stale drafts */
     struct arena arena;
     VECTOR(struct file) files; /* the latest used first */
 };
@@ -59,50 +57,62 @@ static int compare_use(const void *left, const void *right) {
 }
 
 /* What follows the key and the suffix in a name; NULL if the file is none of Kiln's. */
-static const char *name_after_key(const char *name) {
+static const char *name_after_key(const char *name, const char *suffix) {
     size_t digits = strspn(name, "0123456789abcdef");
-    if (digits != DIGEST_HEX_SIZE - 1 || !starts_with(name + digits, SUFFIX))
+    if (digits != DIGEST_HEX_SIZE - 1 || !starts_with(name + digits, suffix))
         return NULL;
-    return name + digits + strlen(SUFFIX);
+    return name + digits + strlen(suffix);
+}
+
+static bool is_stale(const char *path) {
+    struct stat facts;
+    return lstat(path, &facts) == 0 && facts.st_mtime < time(NULL) - STALE_DRAFT_SECONDS;
+}
+
+static void add_files(struct listing *listing, const char *folder, const char *suffix) {
+    struct file_names names = file_list(&listing->arena, folder);
+    for (int i = 0; i < names.count; i++) {
+        const char *rest = name_after_key(names.items[i], suffix);
+        const char *path = arena_format(&listing->arena, "%s/%s", folder, names.items[i]);
+        struct stat facts;
+        if (!rest || lstat(path, &facts) != 0)
+            continue;
+        if (!*rest)
+            PUSH(&listing->arena, listing->files,
+                 (struct file){path, (uint64_t)facts.st_size, facts.st_mtim});
+        else if (listing->is_sweep && ends_with(rest, ".tmp") && is_stale(path))
+            unlink(path);
+    }
+}
+
+/* A kernel's folder goes once it is empty, unless a writer may just have made it. */
+static void add_results(struct listing *listing) {
+    const char *tuning = arena_format(&listing->arena, "%s/" DISK_RESULTS, listing->disk->folder);
+    struct file_names kernels = file_list(&listing->arena, tuning);
+    for (int i = 0; i < kernels.count; i++) {
+        const char *folder = arena_format(&listing->arena, "%s/%s", tuning, kernels.items[i]);
+        if (is_stale(folder))
+            rmdir(folder);
+        add_files(listing, folder, DISK_RESULT_SUFFIX);
+    }
 }
 
 static void read_folder(void *data) {
     struct listing *listing = data;
-    int folder = dirfd(listing->folder);
-    for (struct dirent *item; (item = readdir(listing->folder));) {
-        const char *rest = name_after_key(item->d_name);
-        struct stat facts;
-        if (!rest || fstatat(folder, item->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
-            continue;
-        if (!*rest) {
-            char *path =
-                arena_format(&listing->arena, "%s/%s", listing->disk->folder, item->d_name);
-            PUSH(&listing->arena, listing->files,
-                 (struct file){path, (uint64_t)facts.st_size, facts.st_mtim});
-        } else if (listing->sweeps_drafts && ends_with(rest, ".tmp") &&
-                   facts.st_mtime < time(NULL) - STALE_DRAFT_SECONDS) {
-            unlinkat(folder, item->d_name, 0);
-        }
-    }
+    if (access(listing->disk->folder, R_OK | X_OK) != 0)
+        fail_with(file_error("list", listing->disk->folder));
+    add_files(listing, listing->disk->folder, SUFFIX);
+    if (listing->is_sweep)
+        add_results(listing);
     if (listing->files.count)
         qsort(listing->files.items, (size_t)listing->files.count, sizeof(struct file), compare_use);
-}
-
-/* The caller releases the listing's arena, even if this fails. */
-static kiln_status list_files(struct listing *listing) {
-    listing->folder = opendir(listing->disk->folder);
-    if (!listing->folder)
-        return file_error("list", listing->disk->folder);
-    kiln_status status = protect(read_folder, listing);
-    closedir(listing->folder);
-    return status;
 }
 
 /* Removes the least recently used files until `bytes` hold the rest. Failures do not matter: most
  * mean that another process got there first. */
 static kiln_status evict(const struct disk *disk, uint64_t bytes) {
-    struct listing listing = {.disk = disk, .sweeps_drafts = true};
-    kiln_status status = list_files(&listing);
+    struct listing listing = {.disk = disk, .is_sweep = true};
+    kiln_status status = protect(read_folder, &listing);
     uint64_t total = 0;
     for (int i = 0; status == KILN_OK && i < listing.files.count; i++) {
         total += listing.files.items[i].bytes;
@@ -121,19 +131,23 @@ static bool path_of(const struct disk *disk, struct digest key, char path[PATH_M
     return snprintf(path, PATH_MAX, "%s/%s" SUFFIX, disk->folder, hex) < PATH_MAX;
 }
 
+void disk_note_use(const char *path) {
+    utimensat(AT_FDCWD, path, NULL, 0);
+}
+
 static bool read_entry(struct cache_tier *tier, struct digest key, struct text *entry) {
     const struct disk *disk = (const struct disk *)tier;
     char path[PATH_MAX];
     if (!path_of(disk, key, path) || !read_file(disk, path, entry))
         return false;
-    utimensat(AT_FDCWD, path, NULL, 0);
+    disk_note_use(path);
     return true;
 }
 
 /* Listing a large folder is slow, and a shared count of its bytes would need a lock. So each write
  * draws a lot, weighted by its size, and the key serves as the random number. A sweep leaves an
  * eighth of the limit free, which is 16 times what is usually written before the next. */
-static void keep_within_limit(const struct disk *disk, struct digest key, size_t written) {
+void disk_keep_within_limit(const struct disk *disk, struct digest key, size_t written) {
     if (key.low % (disk->limit / SWEEPS_PER_LIMIT + 1) < written)
         evict(disk, disk->limit - disk->limit / 8);
 }
@@ -152,7 +166,7 @@ static void write_entry(struct cache_tier *tier, struct digest key, const struct
     /* Under a generous umask, the file would not be trusted when it is read back. */
     if (!disk->trusted)
         chmod(path, 0644);
-    keep_within_limit(disk, key, entry->length);
+    disk_keep_within_limit(disk, key, entry->length);
 }
 
 static void close_disk(struct cache_tier *tier) {
@@ -242,7 +256,7 @@ static kiln_status visit_file(const struct disk *disk, const struct file *file,
 
 kiln_status disk_visit(const struct disk *disk, kiln_cache_visitor visit, void *user) {
     struct listing listing = {.disk = disk};
-    kiln_status status = list_files(&listing);
+    kiln_status status = protect(read_folder, &listing);
     for (int i = 0; status == KILN_OK && i < listing.files.count; i++)
         status = visit_file(disk, &listing.files.items[i], visit, user);
     arena_release(&listing.arena);

@@ -12,15 +12,13 @@
 #include "base/map.h"
 #include "base/thread.h"
 #include "lib/api.h"
+#include "lib/cache/disk.h"
 
-#include <dirent.h>
 #include <string.h>
 
 enum {
     LONGEST_NAME = 80
 };
-
-static const char suffix[] = ".json";
 
 struct record {
     const struct result *result;
@@ -80,7 +78,7 @@ static const char *folder_of(struct arena *arena, const struct tuning *tuning,
     size_t length = strspn(name, plain);
     char hex[DIGEST_HEX_SIZE];
     digest_to_hex(roster->identity, hex);
-    return cache ? arena_format(arena, "%s/tuning/%.*s-%s", cache,
+    return cache ? arena_format(arena, "%s/" DISK_RESULTS "/%.*s-%s", cache,
                                 length < LONGEST_NAME ? (int)length : LONGEST_NAME, name, hex)
                  : NULL;
 }
@@ -88,7 +86,7 @@ static const char *folder_of(struct arena *arena, const struct tuning *tuning,
 static const char *path_of(struct arena *arena, const char *folder, const struct key *key) {
     char hex[DIGEST_HEX_SIZE];
     digest_to_hex(digest_of(key->text, strlen(key->text)), hex);
-    return arena_format(arena, "%s/%s%s", folder, hex, suffix);
+    return arena_format(arena, "%s/%s" DISK_RESULT_SUFFIX, folder, hex);
 }
 
 static kiln_status write_document(const struct tuning *tuning, const struct result *const *results,
@@ -138,24 +136,18 @@ static void read_key(void *data) {
         return;
     visit->path = path_of(&visit->arena, folder, visit->key);
     read_file(visit);
-}
-
-static void close_folder(void *folder) {
-    closedir(folder);
+    disk_note_use(visit->path);
 }
 
 static void read_all(void *data) {
     struct visit *visit = data;
     const char *path = folder_of(&visit->arena, visit->tuning, visit->roster);
-    DIR *folder = path ? opendir(path) : NULL;
-    if (!folder)
-        return;
-    arena_defer(&visit->arena, close_folder, folder);
-    for (const struct dirent *item; (item = readdir(folder));) {
-        if (ends_with(item->d_name, suffix))
+    struct file_names names = path ? file_list(&visit->arena, path) : (struct file_names){0};
+    for (int i = 0; i < names.count; i++) {
+        if (ends_with(names.items[i], DISK_RESULT_SUFFIX))
             run_visit(read_file, (struct visit){visit->tuning, visit->roster,
                                                 .path = arena_format(&visit->arena, "%s/%s", path,
-                                                                     item->d_name)});
+                                                                     names.items[i])});
     }
 }
 
@@ -165,6 +157,8 @@ static void write_file(struct visit *visit, const struct key *key) {
         return;
     tune_check(file_make_folders(folder));
     file_publish(path_of(&visit->arena, folder, key), visit->bytes.bytes, visit->bytes.length);
+    disk_keep_within_limit(visit->tuning->kernel->runtime->disk,
+                           digest_of(visit->bytes.bytes, visit->bytes.length), visit->bytes.length);
 }
 
 /* In the remote cache. */

@@ -61,6 +61,26 @@ static void a_result_outlives_its_process(void **state) {
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), 2);
 }
 
+/* Whether a new process would find a winner for that length. */
+static bool is_stored(struct host *host, int64_t n) {
+    usleep(5000);
+    return resolve(increment(host, (kiln_tune_options){0}), n).origin == KILN_ORIGIN_STORED;
+}
+
+static void results_count_towards_the_caches_limit(void **state) {
+    struct host *host = host_of(state);
+    host->options.cache_limit = 4096;
+    host_restart(host);
+    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    for (int64_t n = 16; n <= 256; n += 16) {
+        launch_and_check(host, kernel, n);
+        assert_true(is_stored(host, n));
+    }
+    assert_false(is_stored(host, 16));
+    assert_ok(kiln_cache_prune(host->runtime, 0));
+    assert_false(is_stored(host, 256));
+}
+
 static void a_result_belongs_to_its_configs_types_and_target(void **state) {
     struct host *host = host_of(state);
     kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
@@ -337,6 +357,7 @@ int main(int count, char **words) {
     }
     const struct CMUnitTest tests[] = {
         ON_BOTH(a_result_outlives_its_process),
+        ON_CPU(results_count_towards_the_caches_limit),
         ON_GPU(a_result_belongs_to_its_configs_types_and_target),
         ON_CPU(an_unusable_result_is_a_miss),
         ON_CPU(writers_in_many_processes_lose_nothing),
