@@ -26,5 +26,7 @@ int processor_count(void);
 
 /* A monotonic clock. */
 uint64_t clock_nanoseconds(void);
+/* How long a thread that has not been joined has run; 0 if that is not known. */
+uint64_t thread_nanoseconds(pthread_t thread);
 
 #endif

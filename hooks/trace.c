@@ -68,6 +68,8 @@ static void add_launch_details(struct text *text, const kiln_event *event, const
     text_format(text, ", \"correlation\": %" PRIu64 ", \"tag\": %" PRIu64 ", \"grid\": ",
                 event->correlation, event->tag);
     json_add_integers(text, event->grid, 3);
+    text_format(text, ", \"block\": [%u, %u, %u]", event->block[0], event->block[1],
+                event->block[2]);
     text_format(text, ", \"trial\": %s, \"captured\": %s",
                 event->flags & KILN_TRIAL ? "true" : "false",
                 event->flags & KILN_CAPTURING ? "true" : "false");
@@ -94,7 +96,7 @@ static void end_with_details(struct text *text, const kiln_event *event, const k
                     ", \"hash\": \"%s\", \"threads\": %u, \"registers\": %u, \"spill_bytes\": %u, "
                     "\"shared_bytes\": %u",
                     binary->hash, binary->threads, binary->registers, binary->spill_bytes,
-                    binary->shared_bytes);
+                    event->correlation ? event->shared_bytes : binary->shared_bytes);
     if (event->correlation)
         add_launch_details(text, event, cost);
     if (event->kind == KILN_EVENT_TRIAL)

@@ -81,6 +81,7 @@ struct resident {
     struct residents *all;
     struct workspace *workspace;
     pthread_t thread;
+    uint64_t time_used; /* of a processor's, when the watch for a stall began */
 };
 
 static void *reside(void *data) {
@@ -107,12 +108,29 @@ static kiln_status add_residents(struct residents *all, int wanted) {
     return KILN_OK;
 }
 
+static bool all_have_run(const struct residents *all) {
+    for (int i = 0; i < all->count; i++) {
+        uint64_t used = thread_nanoseconds(all->members[i].thread);
+        if (used && used == all->members[i].time_used)
+            return false;
+    }
+    return true;
+}
+
+/* Whether no program starts, though every thread has had a turn. On a busy machine, the one that
+ * the others wait for may only lack a processor, and more threads would starve it further. */
 static bool stalls(struct residents *all) {
     uint64_t unclaimed = cpu_unclaimed(all->job);
-    uint64_t until = clock_nanoseconds() + STALL_NANOSECONDS;
-    struct timespec deadline = {(time_t)(until / 1000000000), (long)(until % 1000000000)};
-    pthread_cond_clockwait(&all->finished, &all->lock, CLOCK_MONOTONIC, &deadline);
-    return cpu_unclaimed(all->job) == unclaimed;
+    for (int i = 0; i < all->count; i++)
+        all->members[i].time_used = thread_nanoseconds(all->members[i].thread);
+    do {
+        uint64_t until = clock_nanoseconds() + STALL_NANOSECONDS;
+        struct timespec deadline = {(time_t)(until / 1000000000), (long)(until % 1000000000)};
+        pthread_cond_clockwait(&all->finished, &all->lock, CLOCK_MONOTONIC, &deadline);
+        if (!unclaimed || cpu_unclaimed(all->job) != unclaimed)
+            return false;
+    } while (!all_have_run(all));
+    return true;
 }
 
 kiln_status cpu_run_resident(struct cpu_job *job, int threads) {

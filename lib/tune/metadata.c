@@ -21,7 +21,7 @@ static struct py_value *binary_getattr(struct py *py, struct py_value *self, con
     if (!strcmp(name, "hash"))
         return py_str(py, event->binary->hash);
     if (!strcmp(name, "shared"))
-        return py_int(py, event->binary->shared_bytes);
+        return py_int(py, event->shared_bytes);
     if (!strcmp(name, "num_warps"))
         return py_int(py, event->config->num_warps);
     if (!strcmp(name, "num_stages"))
