@@ -18,11 +18,6 @@ struct field {
     int count;
 };
 
-static void check(kiln_status status) {
-    if (status != KILN_OK)
-        fail_with(status);
-}
-
 /* Trials. */
 
 struct trial *search_add(struct search *search, const void *config, const char *name) {
@@ -210,7 +205,7 @@ static bool guard_memory(struct search *search, struct field field) {
     if (status == KILN_ERROR_MEMORY)
         status = start_guard(search, field, 0);
     if (status != KILN_ERROR_MEMORY && status != KILN_ERROR_UNSUPPORTED) {
-        check(status);
+        or_fail(status);
         return true;
     }
     search->note = arena_string(&search->arena, error_message());
@@ -245,21 +240,21 @@ static bool gains(const struct trial *challenger, const struct trial *holder) {
 static bool step(struct search *search) {
     struct trial neighbours[SEARCH_MAX_NEIGHBOURS];
     int count = 0;
-    check(search->ops->neighbours(search, search->winner, neighbours, &count));
+    or_fail(search->ops->neighbours(search, search->winner, neighbours, &count));
     int first = search->trials.count;
     for (int i = 0; i < count; i++) {
         if (!was_tried(search, neighbours[i].config))
             search_add(search, neighbours[i].config, neighbours[i].name);
     }
-    check(build_from(search, first));
+    or_fail(build_from(search, first));
     for (int i = first; i < search->trials.count; i++)
         rule_out_if_unguarded(search, search->trials.items[i]);
     struct field field = gather(search, first, search->winner);
     if (field.count > 1 && search->flags & KILN_TUNE_COMPARE)
-        check(search_compare(search, field.trials, field.count));
+        or_fail(search_compare(search, field.trials, field.count));
     if (field.count == 1)
         return false;
-    check(search_race(search, field.trials, field.count));
+    or_fail(search_race(search, field.trials, field.count));
     if (field.trials[0]->status != KILN_OK)
         fail_with(all_failed(search));
     bool has_moved = gains(field.trials[0], search->winner);
@@ -287,7 +282,7 @@ static void descend(struct search *search) {
 
 static void choose(void *data) {
     struct search *search = data;
-    check(search_build(search));
+    or_fail(search_build(search));
     search->winner = idle_trial(search);
     search->outcome = SEARCH_EMPTY;
     if (search->winner)
@@ -301,10 +296,10 @@ static void choose(void *data) {
     if (!guard_memory(search, field))
         return;
     for (int i = 0; search->guard.has_moved && i < field.count; i++)
-        check(search->ops->plan(search, field.trials[i]));
+        or_fail(search->ops->plan(search, field.trials[i]));
     if (search->flags & KILN_TUNE_COMPARE)
-        check(search_compare(search, field.trials, field.count));
-    check(search_race(search, field.trials, field.count));
+        or_fail(search_compare(search, field.trials, field.count));
+    or_fail(search_race(search, field.trials, field.count));
     search->winner = field.trials[0];
     if (search->winner->status != KILN_OK)
         fail_with(all_failed(search));

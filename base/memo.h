@@ -68,9 +68,7 @@ kiln_status memo_put(struct memo *memo, const uint64_t *key, int length, void *v
 
 static inline void memo_put_or_fail(struct memo *memo, const uint64_t *key, int length,
                                     void *value) {
-    kiln_status status = memo_put(memo, key, length, value);
-    if (status != KILN_OK)
-        fail_with(status);
+    or_fail(memo_put(memo, key, length, value));
 }
 
 /* Makes every value NULL. This counts as a write. */

@@ -1,6 +1,6 @@
-/* The environment is read with secure_getenv, so a setuid process ignores all of it. */
 #include "hooks/environment.h"
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/heap.h"
 #include "hooks/json.h"
@@ -21,11 +21,6 @@ static pid_t profiled_process;
 static kiln_status start_status;
 static char start_message[ERROR_MESSAGE_SIZE];
 static _Thread_local bool starting;
-
-static const char *variable(const char *name) {
-    const char *value = secure_getenv(name);
-    return value && *value ? value : NULL;
-}
 
 /* ---- Profiler libraries ---- */
 
@@ -107,11 +102,11 @@ static void finish_profile(void) {
 }
 
 static kiln_status start_profile(void) {
-    const char *summary = variable("KILN_SUMMARY"), *nvtx = variable("KILN_NVTX");
+    const char *summary = environment_value("KILN_SUMMARY"), *nvtx = environment_value("KILN_NVTX");
     kiln_profiler_options options = {.size = sizeof options,
-                                     .trace_path = variable("KILN_TRACE"),
-                                     .case_folder = variable("KILN_SAVE"),
-                                     .case_kernel = variable("KILN_SAVE_KERNEL")};
+                                     .trace_path = environment_value("KILN_TRACE"),
+                                     .case_folder = environment_value("KILN_SAVE"),
+                                     .case_kernel = environment_value("KILN_SAVE_KERNEL")};
     options.flags |= summary ? KILN_PROFILE_SUMMARY : 0;
     options.flags |= nvtx && strcmp(nvtx, "0") != 0 ? KILN_PROFILE_NVTX : 0;
     if (!options.flags && !options.trace_path && !options.case_folder)
@@ -126,7 +121,7 @@ static kiln_status start_profile(void) {
 }
 
 static void start(void) {
-    const char *libraries = variable("KILN_HOOKS");
+    const char *libraries = environment_value("KILN_HOOKS");
     starting = true;
     start_status = libraries ? attach_libraries(libraries) : KILN_OK;
     if (start_status == KILN_OK)

@@ -92,11 +92,6 @@ static void add_elements(struct text *json, kiln_dtype dtype, const char *elemen
 
 /* ---- Arguments ---- */
 
-static void check(kiln_status status) {
-    if (status != KILN_OK)
-        fail_with(status);
-}
-
 static bool is_buffer(const kiln_arg *arg) {
     return arg->kind == KILN_ARG_BUFFER || arg->kind == KILN_ARG_TENSOR ||
            arg->kind == KILN_ARG_DESCRIPTOR;
@@ -130,14 +125,14 @@ static size_t bytes_of(const kiln_arg *arg) {
 static const char *download(struct snapshot *snapshot, const kiln_arg *arg) {
     char *elements = arena_alloc(&snapshot->arena, bytes_of(arg) + 1, 1);
     if (bytes_of(arg))
-        check(kiln_copy(snapshot->event->runtime, snapshot->event->stream, elements, arg->as.data,
-                        bytes_of(arg)));
+        or_fail(kiln_copy(snapshot->event->runtime, snapshot->event->stream, elements, arg->as.data,
+                          bytes_of(arg)));
     return elements;
 }
 
 static void write_file(struct snapshot *snapshot, const char *suffix, const void *bytes,
                        size_t size) {
-    check(file_publish(
+    or_fail(file_publish(
         arena_format(&snapshot->arena, "%s/%s%s", snapshot->folder, snapshot->stem, suffix), bytes,
         size));
 }
@@ -269,7 +264,8 @@ static const char *source_suffix(const struct snapshot *snapshot) {
 static void copy_source(struct snapshot *snapshot) {
     struct text *source = NEW(&snapshot->arena, struct text);
     arena_defer(&snapshot->arena, free_text, source);
-    check(file_read(kiln_kernel_describe(snapshot->event->kernel)->path, MAX_SOURCE_BYTES, source));
+    or_fail(
+        file_read(kiln_kernel_describe(snapshot->event->kernel)->path, MAX_SOURCE_BYTES, source));
     write_file(snapshot, source_suffix(snapshot), text_string(source), source->length);
 }
 

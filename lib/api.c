@@ -4,15 +4,8 @@
 #include "base/bits.h"
 #include "codegen/triton/language.h"
 
-#include <stdlib.h>
-
 kiln_status api_null_error(const char *function, const char *name) {
     return error_set(KILN_ERROR_ARGUMENT, "%s: '%s' is NULL", function, name);
-}
-
-const char *api_environment(const char *name) {
-    const char *value = secure_getenv(name);
-    return value && *value ? value : NULL;
 }
 
 const char *kiln_last_error(void) {

@@ -13,7 +13,4 @@
 
 kiln_status api_null_error(const char *function, const char *name);
 
-/* A variable of the environment; NULL if it is unset or empty, or the process is setuid. */
-const char *api_environment(const char *name);
-
 #endif

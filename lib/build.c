@@ -117,9 +117,7 @@ static kiln_status run_stages(struct build *build) {
 }
 
 static void run_stages_or_fail(void *build) {
-    kiln_status status = run_stages(build);
-    if (status != KILN_OK)
-        fail_with(status);
+    or_fail(run_stages(build));
 }
 
 /* NVIDIA's libraries do not say how much stack they need, so none runs on the host's. */

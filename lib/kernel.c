@@ -85,9 +85,7 @@ static void lay_out_slots(kiln_kernel *kernel) {
 static void bind_value(kiln_kernel *kernel, const kiln_named *named) {
     int slot = slot_named(kernel, named->name, "bound");
     struct parameter *parameter = &kernel->parameters.items[slot];
-    kiln_status status = call_check_argument(&(struct call){.kernel = kernel}, slot, &named->value);
-    if (status != KILN_OK)
-        fail_with(status);
+    or_fail(call_check_argument(&(struct call){.kernel = kernel}, slot, &named->value));
     if (named->value.kind != KILN_ARG_DEFAULT)
         parameter->value = arg_copy(&kernel->arena, &named->value);
     if (!specialize_code(&parameter->value, parameter->rule))

@@ -1,6 +1,7 @@
 #include "lib/locate.h"
 
 #include "base/bits.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/heap.h"
 #include "lib/api.h"
@@ -97,7 +98,7 @@ kiln_status locate_own(const char *name, char **path) {
 }
 
 kiln_status locate_nvidia(const char *name, const char *variable, char **path) {
-    const char *chosen = api_environment(variable);
+    const char *chosen = environment_value(variable);
     if (chosen) {
         if (!file_exists(chosen))
             return error_set(KILN_ERROR_NOT_FOUND, "%s names %s, which is not there", variable,
@@ -108,9 +109,10 @@ kiln_status locate_nvidia(const char *name, const char *variable, char **path) {
     kiln_status status = try_own_folder(OWN_FOLDERS "nvidia" TOOLKIT, name, path);
     for (int i = 0; i < COUNT_OF(nvidia_places) && status == KILN_ERROR_NOT_FOUND; i++) {
         const char *pattern = nvidia_places[i].pattern;
-        status = nvidia_places[i].variable
-                     ? try_folders(api_environment(nvidia_places[i].variable), pattern, name, path)
-                     : try_folder("", 0, pattern, name, path);
+        status =
+            nvidia_places[i].variable
+                ? try_folders(environment_value(nvidia_places[i].variable), pattern, name, path)
+                : try_folder("", 0, pattern, name, path);
     }
     if (status == KILN_ERROR_NOT_FOUND)
         return error_set(status, "%s is in no CUDA toolkit or wheel that Kiln can see", name);

@@ -1,5 +1,6 @@
 #include "lib/runtime.h"
 
+#include "base/environment.h"
 #include "base/heap.h"
 #include "hooks/environment.h"
 #include "lib/api.h"
@@ -12,7 +13,7 @@
 
 /* KILN_DEVICE is "cpu", "cuda" or "cuda:N". It decides only what the host has left open. */
 static kiln_status read_device_variable(kiln_runtime_options *options) {
-    const char *wanted = api_environment("KILN_DEVICE");
+    const char *wanted = environment_value("KILN_DEVICE");
     if (!wanted)
         return KILN_OK;
     options->device = strcmp(wanted, "cpu") == 0 ? KILN_DEVICE_CPU : KILN_DEVICE_CUDA;
@@ -55,7 +56,7 @@ static kiln_status open_device(kiln_runtime_options options, int arch, struct de
 
 /* KILN_CACHE_LIMIT is a number of bytes, which may end in K, M or G. */
 static kiln_status read_limit_variable(uint64_t *limit) {
-    const char *text = api_environment("KILN_CACHE_LIMIT");
+    const char *text = environment_value("KILN_CACHE_LIMIT");
     *limit = DISK_DEFAULT_LIMIT;
     if (!text)
         return KILN_OK;
@@ -80,9 +81,9 @@ static kiln_status open_disk_cache(kiln_runtime *runtime, const kiln_runtime_opt
         return KILN_OK;
 
     const char *folder = options->cache_folder;
-    const char *trust = api_environment("KILN_TRUST_CACHE");
+    const char *trust = environment_value("KILN_TRUST_CACHE");
     bool trusted = (options->flags & KILN_TRUST_CACHE) || (trust && strcmp(trust, "1") == 0);
-    if (disk_open(folder ? folder : api_environment("KILN_CACHE_DIR"), info->cache_limit, trusted,
+    if (disk_open(folder ? folder : environment_value("KILN_CACHE_DIR"), info->cache_limit, trusted,
                   &runtime->disk) != KILN_OK) {
         info->cache_problem = heap_string(error_message());
         return info->cache_problem ? KILN_OK : KILN_ERROR_MEMORY;

@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "base/build_id.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/fork.h"
 #include "base/heap.h"
@@ -61,7 +62,7 @@ static kiln_status unless_missing(kiln_status status) {
 /* nvJitLink is preferred, as it starts in a quarter of the driver's time. */
 static kiln_status choose_assembler(struct toolchain *toolchain) {
     int driver_version = toolchain->device->driver_version;
-    const char *wanted = api_environment("KILN_ASSEMBLER");
+    const char *wanted = environment_value("KILN_ASSEMBLER");
     if (wanted && strcmp(wanted, "nvjitlink") == 0)
         return toolchain_find_jitlink(driver_version, &toolchain->jitlink_path);
     if (wanted && strcmp(wanted, "driver") != 0)

@@ -274,7 +274,7 @@ struct key tune_key_describe(struct arena *arena, const struct call *call) {
     for (int i = 0; i < tuning->key.count; i++) {
         struct expr_value value;
         kiln_arg arg;
-        tune_check(key_value(call, tuning, i, &value));
+        or_fail(key_value(call, tuning, i, &value));
         expr_value_store(value, &arg);
         text_format(&text, "%s%s=", i ? ", " : "", tuning->key_names.items[i]);
         text_format(&family, "%s%s=", i ? ", " : "", tuning->key_names.items[i]);

@@ -141,22 +141,25 @@ kiln_status variant_make(const struct call *call, const kiln_config *config, uns
     return status;
 }
 
-kiln_status variant_peek(const struct call *call, const kiln_config *config, unsigned which,
-                         const struct variant **variant) {
+static kiln_status look_up(const struct call *call, const kiln_config *config, unsigned which,
+                           bool may_make, const struct variant **variant) {
     struct specialization specialization;
     which = overlap_variant(call, which);
     SPECIALIZE(&specialization, call, config, which);
     *variant = memo_get(&call->kernel->variants, specialization.key, specialization.key_length);
-    return KILN_OK;
+    if (*variant || !may_make)
+        return KILN_OK;
+    return variant_make(call, config, which, &specialization, variant);
+}
+
+kiln_status variant_peek(const struct call *call, const kiln_config *config, unsigned which,
+                         const struct variant **variant) {
+    return look_up(call, config, which, false, variant);
 }
 
 kiln_status variant_get(const struct call *call, const kiln_config *config, unsigned which,
                         const struct variant **variant) {
-    struct specialization specialization;
-    which = overlap_variant(call, which);
-    SPECIALIZE(&specialization, call, config, which);
-    *variant = memo_get(&call->kernel->variants, specialization.key, specialization.key_length);
-    return *variant ? KILN_OK : variant_make(call, config, which, &specialization, variant);
+    return look_up(call, config, which, true, variant);
 }
 
 /* Compiling without launching. */

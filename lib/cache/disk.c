@@ -1,5 +1,6 @@
 #include "lib/cache/disk.h"
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/heap.h"
 #include "lib/api.h"
@@ -176,8 +177,8 @@ static void close_disk(struct cache_tier *tier) {
 }
 
 static kiln_status default_folder(struct text *folder) {
-    const char *cache_home = api_environment("XDG_CACHE_HOME");
-    const char *home = api_environment("HOME");
+    const char *cache_home = environment_value("XDG_CACHE_HOME");
+    const char *home = environment_value("HOME");
     if (cache_home && cache_home[0] == '/')
         text_format(folder, "%s/kiln", cache_home);
     else if (home && file_exists(home))

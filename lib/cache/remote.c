@@ -8,6 +8,7 @@
 #include "lib/cache/remote.h"
 
 #include "base/bits.h"
+#include "base/environment.h"
 #include "base/fork.h"
 #include "base/heap.h"
 #include "base/library.h"
@@ -312,8 +313,8 @@ static void read_settings(void *data) {
 }
 
 kiln_status remote_open(const char *url, const char *key, struct remote **result) {
-    struct settings settings = {NULL, url ? url : api_environment("KILN_REMOTE_CACHE"),
-                                key ? key : api_environment("KILN_REMOTE_KEY")};
+    struct settings settings = {NULL, url ? url : environment_value("KILN_REMOTE_CACHE"),
+                                key ? key : environment_value("KILN_REMOTE_KEY")};
     if (!settings.url || !*settings.url)
         return KILN_OK;
     struct remote *remote = settings.remote = heap_alloc(1, sizeof *remote);

@@ -1,6 +1,7 @@
 #include "lib/device/blas.h"
 
 #include "base/bits.h"
+#include "base/environment.h"
 #include "base/heap.h"
 #include "lib/api.h"
 #include "lib/device/blas_types.h"
@@ -37,7 +38,7 @@ static kiln_status check(const char *function, cublasStatus_t result) {
 
 /* The loader is asked first, since it knows a copy that the host already has. */
 static kiln_status open_version(const char *name, void **library) {
-    *library = api_environment("KILN_CUBLAS") ? NULL : dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    *library = environment_value("KILN_CUBLAS") ? NULL : dlopen(name, RTLD_LAZY | RTLD_LOCAL);
     if (*library)
         return KILN_OK;
     char *path;

@@ -279,6 +279,7 @@ kiln_status kiln_instance_create(kiln_plan *plan, const kiln_instance_options *o
         return error_set(KILN_ERROR_UNSUPPORTED, "the plan can only be described, and not run");
     struct creation creation;
     TRY(SIZED_READ(&creation.options, options, kiln_instance_options));
+    TRY(sized_check_flags(creation.options.reserved, 0, "kiln_instance_options.reserved"));
     kiln_instance *made = creation.instance = heap_alloc(1, sizeof *made);
     if (!made)
         return KILN_ERROR_MEMORY;

@@ -148,10 +148,10 @@ static void fill_job(void *data) {
         return;
     struct device *device = device_of(job);
     struct buffers buffers = tune_list_buffers(&job->arena, &job->call);
-    tune_check(guard_start(&job->copies, &job->rig.rig, buffers.list.items, buffers.list.count,
-                           GUARD_MOVE_ALL, job->call.kernel->tuning->options.copy_limit));
-    tune_check(device->ops->mark_create(device, &job->copied));
-    tune_check(device->ops->mark_record(device, job->copied, job->call.stream));
+    or_fail(guard_start(&job->copies, &job->rig.rig, buffers.list.items, buffers.list.count,
+                        GUARD_MOVE_ALL, job->call.kernel->tuning->options.copy_limit));
+    or_fail(device->ops->mark_create(device, &job->copied));
+    or_fail(device->ops->mark_record(device, job->copied, job->call.stream));
 }
 
 static kiln_status submit(const struct call *call, const struct config *config) {

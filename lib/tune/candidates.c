@@ -38,10 +38,10 @@ bool tune_meets_constraints(struct arena *arena, const struct call *call,
     if (!config->conditions.count)
         return true;
     struct entry *entry = entry_new(arena, call);
-    tune_check(tune_set(&entry->call, config, SET_PLAINLY, entry->room, NULL, &entry->setting));
+    or_fail(tune_set(&entry->call, config, SET_PLAINLY, entry->room, NULL, &entry->setting));
     for (int i = 0; i < config->conditions.count; i++) {
         struct expr_value value;
-        tune_check(formula_run(&config->conditions.items[i], entry->call.slots, &value));
+        or_fail(formula_run(&config->conditions.items[i], entry->call.slots, &value));
         if (value.kind > KILN_ARG_UINT)
             fail(KILN_ERROR_ARGUMENT, "%s: a constraint is neither true nor false",
                  call->kernel->info.name);
@@ -165,8 +165,8 @@ static int estimate_from_host(struct pruning *pruning) {
     for (int i = 0; i < pruning->candidates.configs.count; i++) {
         struct estimate estimate = pruning->estimates[i];
         struct entry *entry = entry_new(pruning->arena, pruning->call);
-        tune_check(tune_set(&entry->call, estimate.config, SET_PLAINLY, entry->room, NULL,
-                            &entry->setting));
+        or_fail(tune_set(&entry->call, estimate.config, SET_PLAINLY, entry->room, NULL,
+                         &entry->setting));
         kiln_call view = call_view(&entry->call, &estimate.config->info);
         estimate.time = options->perf_model(options->user, &view);
         if (estimate.time >= 0)
@@ -194,7 +194,7 @@ static void prune_by_model(struct pruning *pruning) {
     if (tuning->options.perf_model)
         count = estimate_from_host(pruning);
     else
-        tune_check(scope_run(&tuning->catalog.scope, estimate_from_source, pruning));
+        or_fail(scope_run(&tuning->catalog.scope, estimate_from_source, pruning));
     qsort(pruning->estimates, (size_t)count, sizeof *pruning->estimates, by_time);
     pruning->candidates.configs.count = pruning->keep ? (int)MIN(count, pruning->keep) : count;
     for (int i = 0; i < pruning->candidates.configs.count; i++)
@@ -213,7 +213,7 @@ struct candidates tune_candidates(struct arena *arena, const struct call *call,
         fail(KILN_ERROR_ARGUMENT, "%s: no config meets the constraints for this call",
              call->kernel->info.name);
     if (tuning->source && tuning->source->early_config_prune)
-        tune_check(scope_run(&tuning->catalog.scope, prune_early, &pruning));
+        or_fail(scope_run(&tuning->catalog.scope, prune_early, &pruning));
     if (tuning->options.perf_model || (tuning->source && tuning->source->perf_model))
         prune_by_model(&pruning);
     return pruning.candidates;

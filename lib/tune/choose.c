@@ -32,7 +32,7 @@ void tune_locked(struct tuning *tuning, void (*body)(void *data), void *data) {
     pthread_mutex_lock(&tuning->lock);
     kiln_status status = protect(body, data);
     pthread_mutex_unlock(&tuning->lock);
-    tune_check(status);
+    or_fail(status);
 }
 
 void tune_forget(struct tuning *tuning) {

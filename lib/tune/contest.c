@@ -94,13 +94,13 @@ static void reset_for_launch(struct contest *contest, const struct call *call,
                              const struct config *winner) {
     struct tuning *tuning = contest->tuning;
     struct entry *entry = entry_new(&contest->search.arena, call);
-    tune_check(tune_set(&entry->call, winner, SET_PLAINLY, entry->room, NULL, &entry->setting));
+    or_fail(tune_set(&entry->call, winner, SET_PLAINLY, entry->room, NULL, &entry->setting));
     if (!tuning->options.pre_hook && tuning->source && tuning->source->pre_hook) {
         struct py_value *hooks[SCRIPT_PARTS] = {[SCRIPT_PRE_HOOK] = tuning->source->pre_hook};
-        tune_check(script_record(&tuning->catalog.scope, winner, winner->settings,
-                                 entry->call.slots, hooks, true, &entry->setting.script));
+        or_fail(script_record(&tuning->catalog.scope, winner, winner->settings, entry->call.slots,
+                              hooks, true, &entry->setting.script));
     }
-    tune_check(before_launch(contest, &entry->call, entry->setting, true));
+    or_fail(before_launch(contest, &entry->call, entry->setting, true));
 }
 
 /* The subject. */
@@ -285,7 +285,7 @@ static void run_search(struct contest *contest) {
     if (status != KILN_OK)
         fail(status, "tuning %s: %s", contest->call.kernel->info.name, error_message());
     /* A result is worth nothing if its trials failed an assert. */
-    tune_check(mailbox_check(contest->call.kernel->runtime));
+    or_fail(mailbox_check(contest->call.kernel->runtime));
 }
 
 static struct result result_of(struct arena *arena, const struct search *search) {

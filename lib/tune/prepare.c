@@ -70,7 +70,7 @@ static void prepare(void *data) {
     const struct call *call = preparation->call;
     if (call->options->config) {
         const struct config *config;
-        tune_check(tune_intern(call->kernel->tuning, call->options->config, &config));
+        or_fail(tune_intern(call->kernel->tuning, call->options->config, &config));
         add_config(preparation, config);
     } else {
         add_roster(preparation);

@@ -35,9 +35,9 @@ static struct choice choose(const struct call *call, enum purpose purpose) {
     struct tuning *tuning = call->kernel->tuning;
     struct choice choice = {tuning->roster->only, FOR_GOOD, KILN_ORIGIN_ONLY, "", NULL};
     if (call->options->config)
-        tune_check(tune_intern(tuning, call->options->config, &choice.config));
+        or_fail(tune_intern(tuning, call->options->config, &choice.config));
     else if (!choice.config)
-        tune_check(tune_choose(call, purpose, &choice));
+        or_fail(tune_choose(call, purpose, &choice));
     return choice;
 }
 
@@ -45,13 +45,12 @@ static void answer(void *data) {
     struct query *query = data;
     kiln_kernel *kernel = query->kernel;
     struct call call;
-    tune_check(call_bind(&call, arena_alloc(&query->arena, 1, call_room(kernel)), kernel,
-                         query->stream, query->args, query->count, query->options));
-    tune_check(
-        tune_run_outer(&call, NEW_ARRAY(&query->arena, kiln_arg, kernel->tuning->room), NULL));
+    or_fail(call_bind(&call, arena_alloc(&query->arena, 1, call_room(kernel)), kernel,
+                      query->stream, query->args, query->count, query->options));
+    or_fail(tune_run_outer(&call, NEW_ARRAY(&query->arena, kiln_arg, kernel->tuning->room), NULL));
     struct choice choice = choose(&call, query->purpose);
     struct entry *entry = entry_new(&query->arena, &call);
-    tune_check(entry_plan(entry, choice.config, SET_PLAINLY));
+    or_fail(entry_plan(entry, choice.config, SET_PLAINLY));
     query->resolution = (kiln_resolution){
         .origin = choice.origin,
         .config = &entry->setting.config->info,

@@ -154,7 +154,7 @@ struct draft tune_draft(struct py *py, struct tuning *tuning, const kiln_config 
     const struct config *own = memo_get(&tuning->catalog.index, (uint64_t[]){(uintptr_t)given}, 1);
     if (own)
         return draft_of_config(py, own);
-    tune_check(check_given(given));
+    or_fail(check_given(given));
     return draft_of_host(py, &tuning->catalog.scope, given);
 }
 

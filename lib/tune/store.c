@@ -125,7 +125,7 @@ static bool keep_document(struct visit *visit) {
 
 static void read_file(void *data) {
     struct visit *visit = data;
-    tune_check(file_read(visit->path, RESULT_MAX_BYTES, &visit->bytes));
+    or_fail(file_read(visit->path, RESULT_MAX_BYTES, &visit->bytes));
     keep_document(visit);
 }
 
@@ -155,7 +155,7 @@ static void write_file(struct visit *visit, const struct key *key) {
     const char *folder = folder_of(&visit->arena, visit->tuning, visit->roster);
     if (!folder)
         return;
-    tune_check(file_make_folders(folder));
+    or_fail(file_make_folders(folder));
     file_publish(path_of(&visit->arena, folder, key), visit->bytes.bytes, visit->bytes.length);
     disk_keep_within_limit(visit->tuning->kernel->runtime->disk,
                            digest_of(visit->bytes.bytes, visit->bytes.length), visit->bytes.length);
@@ -188,7 +188,7 @@ static void read_remote(void *data) {
 static void write_out(void *data) {
     struct visit *visit = data;
     const struct key *key = &visit->result->key;
-    tune_check(write_document(visit->tuning, &visit->result, 1, &visit->bytes));
+    or_fail(write_document(visit->tuning, &visit->result, 1, &visit->bytes));
     remote_write(remote_of(visit->tuning), REMOTE_TUNING, remote_key(visit->roster, key),
                  &visit->bytes);
     write_file(visit, key);
@@ -257,7 +257,7 @@ static void export_all(void *data) {
     struct transfer *transfer = data;
     struct result_list list =
         store_list(&transfer->arena, transfer->tuning, transfer->tuning->roster);
-    tune_check(
+    or_fail(
         write_document(transfer->tuning, list.results.items, list.results.count, &transfer->text));
 }
 

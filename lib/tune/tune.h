@@ -283,11 +283,6 @@ kiln_status background_compile(const struct call *call, const struct config *con
 /* Drops the jobs that have not started, and waits for the one that has. */
 void background_close(struct tuning *tuning);
 
-static inline void tune_check(kiln_status status) {
-    if (status != KILN_OK)
-        fail_with(status);
-}
-
 /* protect(body, data), with the tuning's lock held; and the failure passed on. */
 void tune_locked(struct tuning *tuning, void (*body)(void *data), void *data);
 
