@@ -9,6 +9,9 @@ const struct py_node *grid_parse(struct py *py, struct scope *scope, const char 
                      formula_text(scope, axes->items[3]));
     if (!axes->count)
         fail(KILN_ERROR_ARGUMENT, "the grid has no axes");
+    if (axes->items[0]->kind == NODE_LAMBDA)
+        py_node_fail(KILN_ERROR_ARGUMENT, axes->items[0],
+                     "a grid is its axes and no function: write \"cdiv(n, BLOCK), rows\"");
     return axes;
 }
 

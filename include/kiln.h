@@ -465,7 +465,7 @@ KILN_API kiln_status kiln_kernel_slot(const kiln_kernel *kernel, const char *nam
 /* ---- Launching ---- */
 
 enum {
-    KILN_EXPLICIT_GRID = 1, /* Use `grid` even if it is all zero. */
+    KILN_EXPLICIT_GRID = 1, /* Use `grid` even if it ends in zero, and so is empty. */
     KILN_COOPERATIVE = 2,   /* All programs are resident together. */
     KILN_DEPENDENT = 4      /* It may start before the stream's previous kernel ends. */
 };

@@ -197,6 +197,8 @@ struct py_value *arg_to_python(kiln_module *module, const kiln_arg *arg) {
 
 static kiln_arg object_from(kiln_module *module, struct py_value *value) {
     struct py *py = module->py;
+    if (value->epoch && value->kind == PY_INT)
+        py_raise(py, "OverflowError", "%s does not fit 64 bits", py_repr(py, value));
     if (value->epoch)
         py_raise(py, "TypeError", "a %s that was made for this call cannot be an argument",
                  py_type_name(value));

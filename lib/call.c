@@ -71,6 +71,10 @@ static kiln_status check_omitted(const struct call *call, int slot) {
 static kiln_status check_options(const kiln_launch_options *options) {
     TRY(sized_check_flags(options->flags, KILN_EXPLICIT_GRID | KILN_COOPERATIVE | KILN_DEPENDENT,
                           "kiln_launch_options"));
+    const int64_t *grid = options->grid;
+    if ((grid[0] | grid[1]) && !grid[2] && !(options->flags & KILN_EXPLICIT_GRID))
+        return error_set(KILN_ERROR_ARGUMENT, "axis 2 of the launch's grid is 0: give all three "
+                                              "axes, and KILN_EXPLICIT_GRID if it may be empty");
     const uint32_t *cluster = options->cluster;
     if ((cluster[0] | cluster[1] | cluster[2]) && !(cluster[0] && cluster[1] && cluster[2]))
         return error_set(KILN_ERROR_ARGUMENT, "a cluster needs all three of its axes");

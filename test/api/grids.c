@@ -89,6 +89,7 @@ static void a_bad_axis_is_named(void **state) {
     assert_non_null(strstr(kiln_last_error(), "by zero"));
     assert_refused(resolve(with_grid(state, "m * n"), 0, INT64_MAX, 4, &resolution),
                    KILN_ERROR_ARGUMENT, "axis 0");
+    assert_non_null(strstr(kiln_last_error(), "36893488147419103228 does not fit 64 bits"));
     assert_refused(resolve(with_grid(state, "m / n"), 0, 8, 4, &resolution), KILN_ERROR_ARGUMENT,
                    "not an integer");
     assert_refused(resolve(with_grid(state, NULL), 0, 8, 4, &resolution), KILN_ERROR_ARGUMENT,
@@ -146,6 +147,7 @@ static void registration_refuses_by_name(void **state) {
         {.key = "BLOCK_X", .words = "'BLOCK_X', which has no value until"},
         {.grid = "1 if m else cdiv(n, BLOK_X)", .words = "no parameter 'BLOK_X'"},
         {.grid = "1, 2, 3, m + n", .words = "fourth axis, 'm + n'"},
+        {.grid = "lambda meta: (meta['n'],)", .words = "no function"},
         {.grid = "num_warps", .words = "no parameter 'num_warps'"},
         {.space = "WIDTH=[1, 2]", .words = "'WIDTH'"},
         {.space = "m=range(2000), n=range(2000)",

@@ -32,6 +32,9 @@ static void illegal_grids_name_the_axis_and_limit(void **state) {
     if (host->options.device == KILN_DEVICE_CUDA)
         assert_refused(launch_grid(place, out, 1, 1, 65536), KILN_ERROR_RESOURCES,
                        "axis 2 of the grid is 65536, and the limit is 65535");
+    kiln_launch_options one_axis = {.size = sizeof one_axis, .grid = {4}};
+    assert_refused(kiln_launch_with(place, NULL, &out, 1, &one_axis), KILN_ERROR_ARGUMENT,
+                   "give all three axes");
     assert_grid_was(host, out, 0, 0, 0);
     assert_ok(launch_grid(place, out, 2, 3, 4));
     assert_grid_was(host, out, 2, 3, 4);
