@@ -120,6 +120,7 @@ const struct command bench_command = {
     .operands = "PATH...",
     .summary = "Tune, check and time cases: the median on the device, with a cold L2 cache",
     .flags = "device target pinned warps stages path define exclude timeout no-cache no-blas "
+             "no-branches "
              "verbose json",
     .examples = "  kiln bench cases/\n"
                 "  kiln bench --json --no-cache cases/matmul.json\n",

@@ -34,6 +34,7 @@ const struct command check_command = {
     .operands = "PATH...",
     .summary = "Run case files, or folders of them, and compare the results",
     .flags = "device target tune warps stages path define exclude jobs timeout no-cache no-blas "
+             "no-branches "
              "verbose json",
     .examples = "  kiln check cases/\n"
                 "  kiln check --device cpu --exclude 'asm_*' cases/\n"

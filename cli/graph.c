@@ -36,8 +36,9 @@ struct memory {
 static bool graph_open(struct graph *graph, const struct options *options, kiln_runtime *runtime,
                        struct test_case *c, uint32_t flags) {
     *graph = (struct graph){.runtime = runtime, .c = c};
-    kiln_plan_options wanted = {sizeof wanted, flags | (options->no_blas ? KILN_PLAN_NO_BLAS : 0),
-                                .path = c->source};
+    flags |= options->no_blas ? KILN_PLAN_NO_BLAS : 0;
+    flags |= options->no_branches ? KILN_PLAN_NO_BRANCHES : 0;
+    kiln_plan_options wanted = {sizeof wanted, flags, .path = c->source};
     if (!succeeded(kiln_plan_create(runtime, &wanted, &graph->plan)))
         return false;
     graph->info = kiln_plan_describe(graph->plan);

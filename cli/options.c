@@ -50,6 +50,7 @@ static const struct flag {
     {"timeout", "SECONDS", POSITIVE, FIELD(timeout), "for each case; by default, 300"},
     {"no-cache", NULL, SWITCH, FIELD(no_cache), "neither read nor write the disk cache"},
     {"no-blas", NULL, SWITCH, FIELD(no_blas), "multiply a graph's matrices without cuBLAS"},
+    {"no-branches", NULL, SWITCH, FIELD(no_branches), "run no two steps of a graph at once"},
     {"max-size", "SIZE", SIZE, FIELD(max_size), "what prune may leave, such as 200M"},
     {"trace", "FILE", TEXT, FIELD(trace), "also write a trace for Perfetto"},
     {"save", "DIR", TEXT, FIELD(save), "save each kernel's first launch as a case"},

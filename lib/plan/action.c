@@ -31,7 +31,9 @@ static kiln_status fill(const struct job *job) {
 static kiln_status multiply(const struct job *job) {
     const struct action *action = job->action;
     struct blas_product product = action->product;
-    struct blas_queue queue = {job->stream, job->instance->blas_workspace, INSTANCE_BLAS_BYTES};
+    char *workspaces = job->instance->blas_workspace;
+    struct blas_queue queue = {job->stream, workspaces + (size_t)action->lane * INSTANCE_BLAS_BYTES,
+                               INSTANCE_BLAS_BYTES};
     product.c.data = action->args[0].as.data;
     product.a.data = action->args[1].as.data;
     product.b.data = action->args[2].as.data;

@@ -25,11 +25,14 @@ struct run {
 
 /* Schedules. */
 
-static void free_schedules(struct schedule *schedule) {
+static void free_schedules(struct device *device, struct schedule *schedule) {
     while (schedule) {
         struct schedule *next = schedule->next;
         for (int i = 0; i < schedule->segments.count; i++)
             graph_release(&schedule->segments.items[i].graph);
+        for (int i = 0; i < schedule->actions.count; i++)
+            if (schedule->actions.items[i].mark)
+                device->ops->mark_destroy(device, schedule->actions.items[i].mark);
         arena_release(&schedule->arena);
         heap_free(schedule);
         schedule = next;
@@ -46,7 +49,7 @@ static kiln_status make_schedule(struct run *run) {
     run->schedule = heap_alloc(1, sizeof *run->schedule);
     kiln_status status = run->schedule ? protect(fill_schedule, run) : KILN_ERROR_MEMORY;
     if (status != KILN_OK)
-        free_schedules(run->schedule);
+        free_schedules(run->instance->device, run->schedule);
     return status;
 }
 
@@ -67,7 +70,7 @@ static kiln_status find_schedule(struct run *run) {
     } else {
         TRY(make_schedule(run));
         if (count == instance->shape_limit) {
-            free_schedules(*last);
+            free_schedules(instance->device, *last);
             *last = NULL;
         }
     }
@@ -182,7 +185,7 @@ static kiln_status make_ready(struct run *run) {
         return KILN_OK;
     instance->schedules = schedule->next;
     schedule->next = NULL;
-    free_schedules(schedule);
+    free_schedules(instance->device, schedule);
     return make_ready(run);
 }
 
@@ -306,10 +309,13 @@ kiln_status kiln_instance_create(kiln_plan *plan, const kiln_instance_options *o
 static void release_device(kiln_instance *instance) {
     kiln_runtime *runtime = instance->plan->runtime;
     struct device *device = instance->device;
-    free_schedules(instance->schedules);
+    free_schedules(device, instance->schedules);
     blas_destroy(instance->blas);
-    if (instance->recorder)
-        device->ops->stream_destroy(device, instance->recorder);
+    for (int lane = 0; lane < SCHEDULE_LANES; lane++)
+        if (instance->recorders[lane])
+            device->ops->stream_destroy(device, instance->recorders[lane]);
+    if (instance->junction)
+        device->ops->mark_destroy(device, instance->junction);
     if (instance->workspaces[true].memory)
         device->ops->release_pinned(device, instance->workspaces[true].memory);
     runtime_scratch_release(runtime, NULL, instance->workspaces[false].memory);

@@ -6,8 +6,7 @@
 
 enum {
     INSTANCE_SHAPE_LIMIT = 16,
-    /* What NVIDIA advises for Hopper. With less, cuBLAS passes over some of its algorithms. */
-    INSTANCE_BLAS_BYTES = 32 << 20
+    INSTANCE_BLAS_BYTES = 8 << 20 /* of workspace, for each lane */
 };
 
 struct workspace {
@@ -32,7 +31,8 @@ struct kiln_instance {
     VECTOR(void *) outgrown;        /* those that were recorded */
     bool host_is_busy;              /* the GPU may still be using memory that is apart */
 
-    kiln_stream recorder; /* a stream that is only ever captured */
+    kiln_stream recorders[SCHEDULE_LANES]; /* streams that are only ever captured */
+    device_mark junction;                  /* where they fork and join */
     void *blas, *blas_workspace;
     bool lacks_blas;
 
@@ -57,7 +57,7 @@ kiln_status instance_prepare(kiln_instance *instance, struct schedule *schedule,
  */
 bool replay_ready(kiln_instance *instance, struct segment *segment);
 kiln_status replay_launch(struct segment *segment, kiln_stream stream);
-/* Captures what `record` queues on the instance's recorder. */
+/* Captures what `record` queues on the first recorder. */
 kiln_status replay_capture(kiln_instance *instance, kiln_status (*record)(void *data), void *data,
                            CUgraph *captured);
 

@@ -125,7 +125,7 @@ static kiln_status record_products(void *data) {
     struct action *actions = preparation->schedule->actions.items;
     for (int i = 0; i < preparation->schedule->actions.count; i++)
         if (actions[i].kind == ACTION_BLAS)
-            TRY(action_record(instance, &actions[i], instance->recorder));
+            TRY(action_record(instance, &actions[i], instance->recorders[0]));
     return KILN_OK;
 }
 
@@ -153,7 +153,8 @@ kiln_status instance_prepare(kiln_instance *instance, struct schedule *schedule,
     bool opens_blas = schedule->uses_blas && !instance->blas;
     pthread_t opener;
     if (opens_blas && !instance->blas_workspace)
-        TRY(runtime_scratch_allocate(instance->plan->runtime, stream, INSTANCE_BLAS_BYTES,
+        TRY(runtime_scratch_allocate(instance->plan->runtime, stream,
+                                     (uint64_t)SCHEDULE_LANES * INSTANCE_BLAS_BYTES,
                                      &instance->blas_workspace));
     if (opens_blas)
         TRY(thread_start(&opener, open_blas, &preparation));

@@ -26,7 +26,8 @@ static void put(struct lowering *lowering, struct action *action, int position, 
     *arg = argument->value;
     if (arg->kind != KILN_ARG_TENSOR)
         return;
-    struct reference reference = {arg, position, argument->site, argument->site.offset + arg->as.i};
+    struct reference reference = {arg, position, argument->site, argument->site.offset + arg->as.i,
+                                  false};
     PUSH(&lowering->schedule->arena, action->references, reference);
     action->uses_host |= argument->is_apart;
     action->uses_gpu |= lowering->plan->has_gpu && !argument->is_apart;
@@ -48,6 +49,7 @@ static struct action *add_action(struct lowering *lowering, enum action_kind kin
 struct action *lower_action(struct lowering *lowering, enum action_kind kind,
                             const struct argument *arguments, int count) {
     struct action *action = add_action(lowering, kind, count);
+    action->is_routine = true;
     for (int i = 0; i < count; i++)
         put(lowering, action, i, &action->args[i], &arguments[i]);
     kiln_status status =

@@ -7,12 +7,17 @@
 #include "lib/device/graph.h"
 #include "lib/plan/layout.h"
 
+enum {
+    SCHEDULE_LANES = 4 /* how many actions of a graph may run at once */
+};
+
 /* A tensor among an action's arguments. */
 struct reference {
     kiln_arg *tensor;
     int position;     /* of the argument that holds it */
     struct site site; /* all of its storage */
     int64_t offset;   /* from the base, in bytes */
+    bool is_written;
 };
 
 struct action {
@@ -29,6 +34,7 @@ struct action {
     int count;
     VECTOR(struct reference) references;
     bool uses_gpu, uses_host; /* both are false if the runtime is a CPU's */
+    bool is_routine;          /* one of Kiln's own, which writes only to its first argument */
     bool is_replayable;
     bool is_stale; /* its addresses are not those that its graph has */
 
@@ -44,14 +50,21 @@ struct action {
     const kiln_arg **pointers;
     kiln_arg *seen;
 
+    /* Its place in a graph: see branch.c. */
     struct graph_piece piece;
+    bool is_barrier; /* nothing may run beside it */
+    int lane;
+    int clock[SCHEDULE_LANES];
+    struct action *awaits[SCHEDULE_LANES];
+    bool is_awaited;
+    device_mark mark;
 };
 
 /* Actions that follow each other, and are all replayable or else all not. */
 struct segment {
     struct action *actions;
     int count;
-    bool is_graph;
+    bool is_graph, has_lanes;
     int failures; /* to make that graph */
     struct graph graph;
 };
@@ -76,6 +89,14 @@ void schedule_fill(struct schedule *schedule, kiln_plan *plan, const struct bind
 
 /* Moves the actions to new bases. */
 void schedule_move(struct schedule *schedule, const kiln_plan *plan, void *const *bases);
+
+/* branch.c. Bases below `given_bases` are inputs and constants. */
+
+/* Once the action has been recorded. */
+void branch_note_effects(struct action *action);
+bool branch_conflict(const struct action *a, const struct action *b, int given_bases);
+/* Gives each action its lane and what it awaits. False if one lane holds them all. */
+bool branch_out(struct action *actions, int count, int given_bases);
 
 /* What follows is for lowering steps. */
 

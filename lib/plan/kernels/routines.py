@@ -66,7 +66,9 @@ def plan_fold(
 
 @triton.jit
 def pointers_to(matrices, strides, batch, rows, columns):
-    return matrices + batch * strides[0] + rows[:, None] * strides[1] + columns[None, :] * strides[2]
+    return (
+        matrices + batch * strides[0] + rows[:, None] * strides[1] + columns[None, :] * strides[2]
+    )
 
 
 @triton.jit(
