@@ -119,7 +119,7 @@ const struct command bench_command = {
     .name = "bench",
     .operands = "PATH...",
     .summary = "Tune, check and time cases: the median on the device, with a cold L2 cache",
-    .flags = "device target pinned warps stages path define exclude timeout no-cache no-blas "
+    .flags = "device target pinned warps stages path define exclude timeout no-cache all-blas "
              "no-branches "
              "verbose json",
     .examples = "  kiln bench cases/\n"

@@ -33,7 +33,7 @@ const struct command check_command = {
     .name = "check",
     .operands = "PATH...",
     .summary = "Run case files, or folders of them, and compare the results",
-    .flags = "device target tune warps stages path define exclude jobs timeout no-cache no-blas "
+    .flags = "device target tune warps stages path define exclude jobs timeout no-cache all-blas "
              "no-branches "
              "verbose json",
     .examples = "  kiln check cases/\n"

@@ -36,7 +36,7 @@ struct memory {
 static bool graph_open(struct graph *graph, const struct options *options, kiln_runtime *runtime,
                        struct test_case *c, uint32_t flags) {
     *graph = (struct graph){.runtime = runtime, .c = c};
-    flags |= options->no_blas ? KILN_PLAN_NO_BLAS : 0;
+    flags |= options->all_blas ? KILN_PLAN_ALL_BLAS : 0;
     flags |= options->no_branches ? KILN_PLAN_NO_BRANCHES : 0;
     kiln_plan_options wanted = {sizeof wanted, flags, .path = c->source};
     if (!succeeded(kiln_plan_create(runtime, &wanted, &graph->plan)))

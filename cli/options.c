@@ -49,7 +49,7 @@ static const struct flag {
     {"jobs", "N", POSITIVE, FIELD(jobs), "worker processes; by default, one a processor"},
     {"timeout", "SECONDS", POSITIVE, FIELD(timeout), "for each case; by default, 300"},
     {"no-cache", NULL, SWITCH, FIELD(no_cache), "neither read nor write the disk cache"},
-    {"no-blas", NULL, SWITCH, FIELD(no_blas), "multiply a graph's matrices without cuBLAS"},
+    {"all-blas", NULL, SWITCH, FIELD(all_blas), "give cuBLAS even a graph's small products"},
     {"no-branches", NULL, SWITCH, FIELD(no_branches), "run no two steps of a graph at once"},
     {"max-size", "SIZE", SIZE, FIELD(max_size), "what prune may leave, such as 200M"},
     {"trace", "FILE", TEXT, FIELD(trace), "also write a trace for Perfetto"},

@@ -893,7 +893,8 @@ enum {
     KILN_PLAN_NO_GRAPHS = 2,     /* Launch each step by itself. */
     KILN_PLAN_NO_BLAS = 4,       /* Multiply matrices with Kiln's own kernel, even on a GPU. */
     KILN_PLAN_NO_TUNING = 8,     /* Take a stored winner, or else each kernel's first config. */
-    KILN_PLAN_NO_BRANCHES = 16   /* In a graph, run no two steps at once. */
+    KILN_PLAN_NO_BRANCHES = 16,  /* In a graph, run no two steps at once. */
+    KILN_PLAN_ALL_BLAS = 32      /* Give cuBLAS even the small products that Kiln does sooner. */
 };
 
 typedef struct kiln_plan_options {

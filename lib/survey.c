@@ -4,6 +4,7 @@
 #include "codegen/nvrtc/nvrtc.h"
 #include "lib/api.h"
 #include "lib/compiler.h"
+#include "lib/device/blas.h"
 #include "lib/device/driver.h"
 #include "lib/toolchain.h"
 
@@ -57,6 +58,13 @@ static kiln_status probe_nvrtc(struct text *detail) {
     return status;
 }
 
+static kiln_status probe_blas(struct text *detail) {
+    const char *path;
+    TRY(blas_open(&path));
+    text_add(detail, path);
+    return KILN_OK;
+}
+
 static const struct {
     const char *name, *purpose, *cure;
     kiln_status (*probe)(struct text *detail);
@@ -71,6 +79,8 @@ static const struct {
      "install a CUDA toolkit or pip's nvidia-nvjitlink, or set KILN_NVJITLINK", probe_jitlink},
     {"NVRTC", "compiles CUDA C++",
      "install a CUDA toolkit or pip's nvidia-cuda-nvrtc, or set KILN_NVRTC", probe_nvrtc},
+    {"cuBLAS", "multiplies a plan's large matrices, faster than Kiln's own kernel does",
+     "install a CUDA toolkit or pip's nvidia-cublas, or set KILN_CUBLAS", probe_blas},
 };
 
 kiln_status kiln_survey(kiln_component_visitor visit, void *user) {

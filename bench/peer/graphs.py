@@ -27,7 +27,7 @@ RIVAL = [sys.executable, str(Path(__file__).with_name("graph_rival.py"))]
 CACHES = ("KILN_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH")
 TOUCH_LIBRARIES = "import torch._inductor.select_algorithm; x = torch.ones(8, 8).cuda(); x @ x"
 KILN_WARM_STARTS = 3
-VARIANTS = ("--no-branches", "--no-blas")
+VARIANTS = ("--no-branches", "--all-blas")
 
 
 def measure(command: list[str], caches: Path) -> Record:

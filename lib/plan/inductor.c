@@ -210,6 +210,7 @@ static bool defer_check(struct py_frame *frame, const struct py_node *node) {
 
 static bool execute(struct py_frame *frame, const struct py_node *node, enum py_flow *flow) {
     *flow = PY_FLOW_NEXT;
+    tracer_of(frame->py)->line = node->line;
     if (node->kind == NODE_TRY || node->kind == NODE_TRY_STAR)
         py_fail(frame->py, KILN_ERROR_UNSUPPORTED, "a plan cannot catch exceptions");
     if (node->kind == NODE_ASSIGN)
@@ -235,6 +236,16 @@ static void add_output(struct py *py, struct py_value *value) {
     }
 }
 
+static void trace_call(struct py *py, void *entry) {
+    struct tracer *tracer = tracer_of(py);
+    tracer->arguments = py_list(py, NULL, 0);
+    struct py_value *results = call(py, entry, (struct py_args){&tracer->arguments, 1, NULL, 0});
+    if (!py_is_sequence(results))
+        fail(KILN_ERROR_UNSUPPORTED, "'call' returns %s, and not a tuple", py_type_name(results));
+    for (int i = 0; i < results->count; i++)
+        add_output(py, results->items[i]);
+}
+
 void inductor_trace(struct py *py, void *data) {
     const kiln_plan_options *options = data;
     struct tracer *tracer = tracer_of(py);
@@ -249,12 +260,11 @@ void inductor_trace(struct py *py, void *data) {
         fail(KILN_ERROR_NOT_FOUND, "%s has no 'call', so it is not a file from torch.compile",
              path);
     survey(py);
-    tracer->arguments = py_list(py, NULL, 0);
-    struct py_value *results = call(py, entry, (struct py_args){&tracer->arguments, 1, NULL, 0});
-    if (!py_is_sequence(results))
-        fail(KILN_ERROR_UNSUPPORTED, "%s: 'call' returns %s, and not a tuple", path,
-             py_type_name(results));
-    for (int i = 0; i < results->count; i++)
-        add_output(py, results->items[i]);
+    /* A failure from outside the evaluator, such as a size's, does not know its line. */
+    kiln_status status = py_protect(py, trace_call, entry);
+    if (status != KILN_OK && !starts_with(error_message(), path))
+        fail(status, "%s:%d: %s", path, tracer->line, error_message());
+    if (status != KILN_OK)
+        fail_with(status);
     tracer_finish(py);
 }

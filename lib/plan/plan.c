@@ -95,7 +95,7 @@ static void add_externals(struct py *py, void *data) {
 
 static kiln_status start(kiln_plan *plan, kiln_plan_options *options) {
     const uint32_t known = KILN_PLAN_DESCRIBE_ONLY | KILN_PLAN_NO_GRAPHS | KILN_PLAN_NO_BLAS |
-                           KILN_PLAN_NO_TUNING | KILN_PLAN_NO_BRANCHES;
+                           KILN_PLAN_NO_TUNING | KILN_PLAN_NO_BRANCHES | KILN_PLAN_ALL_BLAS;
     if (options->flags & ~known)
         return error_set(KILN_ERROR_ARGUMENT, "the plan has unknown flags: %#x", options->flags);
     if (options->external_count)

@@ -279,6 +279,20 @@ static double real_of(const kiln_arg *number) {
     return number->kind == KILN_ARG_FLOAT ? number->as.f : (double)number->as.i;
 }
 
+/* A small product's time is all latency, and Kiln's kernel has less of that than cuBLAS's. */
+static bool suits_blas(const struct lowering *lowering, const struct product *p) {
+    enum {
+        SMALL_WORK = 1 << 24, /* multiplications */
+        SHORT_SUM = 512
+    };
+    const kiln_arg *c = &p->c.argument.value;
+    int64_t depth = p->a.shape[COLUMNS];
+    bool is_small =
+        depth <= SHORT_SUM && arg_elements(c) <= SMALL_WORK / MAX(depth, 1) && c->dtype != KILN_F64;
+    return lowering->may_use_blas && !p->c.argument.is_apart &&
+           (!is_small || lowering->plan->flags & KILN_PLAN_ALL_BLAS);
+}
+
 /* As in PyTorch, a beta of zero ignores even a NaN in the addend. */
 static void lower_product(struct lowering *lowering, const struct argument *operands) {
     struct product p = {.c = matrices_of(operands[0]),
@@ -292,7 +306,7 @@ static void lower_product(struct lowering *lowering, const struct argument *oper
         p.addend = matrices_of(broadcast(lowering, operands[3], &operands[0].value));
     if (!arg_elements(&operands[0].value))
         return;
-    if (!lowering->may_use_blas || operands[0].is_apart || !lower_to_blas(lowering, by_columns(p)))
+    if (!suits_blas(lowering, &p) || !lower_to_blas(lowering, by_columns(p)))
         lower_to_kernel(lowering, &p);
 }
 

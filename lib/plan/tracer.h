@@ -17,6 +17,7 @@ struct tracer {
 
     /* Of a file. */
     struct py_module *file;
+    int line;                   /* of the latest statement */
     struct py_value *arguments; /* the list that `call` is given */
     struct map examples;        /* name -> kiln_arg, from the file's benchmark */
     struct map constants;       /* name -> tensor */

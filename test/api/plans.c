@@ -26,6 +26,13 @@ static kiln_plan *new_plan(struct host *host, const kiln_external *external) {
     return plan;
 }
 
+static kiln_plan *plan_with_flags(struct host *host, uint32_t flags) {
+    kiln_plan *plan;
+    kiln_plan_options options = {sizeof options, .flags = flags};
+    assert_ok(kiln_plan_create(host->runtime, &options, &plan));
+    return plan;
+}
+
 #define VALUE(...) (&(kiln_plan_value){sizeof(kiln_plan_value), __VA_ARGS__})
 #define FLOATS(text, ...) VALUE(.name = text, .dtype = KILN_F32, __VA_ARGS__)
 
@@ -162,7 +169,7 @@ static kiln_subscription *watch(struct tally *tally, kiln_event_kind also) {
 
 static void subscribers_see_replays(void **state) {
     struct host *host = host_of(state);
-    kiln_plan *plan = new_plan(host, NULL);
+    kiln_plan *plan = plan_with_flags(host, KILN_PLAN_ALL_BLAS);
     declare(plan, KILN_INPUT, "x", "n, n");
     declare(plan, KILN_TEMPORARY, "t", "n, n");
     declare(plan, KILN_OUTPUT, "y", "n, n");
@@ -290,7 +297,7 @@ static void copies_rearrange_and_fills_keep_to_their_views(void **state) {
     struct host *host = host_of(state);
     kiln_plan *plan = new_plan(host, NULL);
     assert_ok(kiln_plan_declare(plan, KILN_INPUT, FLOATS("x", KILN_ON_HOST, "m, n")));
-    assert_ok(kiln_plan_declare(plan, KILN_INPUT, VALUE(KILN_ARG_INT, "k")));
+    assert_ok(kiln_plan_declare(plan, KILN_INPUT, VALUE(.kind = KILN_ARG_INT, "k")));
     assert_ok(
         kiln_plan_declare(plan, KILN_OUTPUT, VALUE(.name = "y", KILN_I64, .shape = "n, m + 2")));
     declare(plan, KILN_OUTPUT, "z", "max(k, 1) if k < 9 else 9");
@@ -349,9 +356,7 @@ static void check_product(struct host *host, const struct product *p, uint32_t f
     enum {
         COUNT = 2048
     };
-    kiln_plan *plan;
-    assert_ok(kiln_plan_create(
-        host->runtime, &(kiln_plan_options){sizeof(kiln_plan_options), .flags = flags}, &plan));
+    kiln_plan *plan = plan_with_flags(host, flags);
     declare(plan, KILN_INPUT, "x", "n");
     declare(plan, KILN_OUTPUT, "y", "n");
     assert_ok(kiln_plan_declare(plan, KILN_TEMPORARY, VALUE(.name = "t", p->dtype, .shape = "n")));
@@ -398,7 +403,7 @@ static void products_are_right_in_every_layout(void **state) {
     };
     struct host *host = host_of(state);
     for (uint32_t i = 0; i < LENGTH(products); i++) {
-        check_product(host, &products[i], 0);
+        check_product(host, &products[i], KILN_PLAN_ALL_BLAS);
         if (host->options.device == KILN_DEVICE_CUDA)
             check_product(host, &products[i], KILN_PLAN_NO_BLAS);
     }
