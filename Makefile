@@ -4,6 +4,7 @@
 #   make demo       run a small C host, first installing any package that is missing
 #   make test       run every test, first installing any package that is missing
 #   make bench      measure Kiln, beside Triton where it is installed; see docs/performance.md
+#   make fuzz       fuzz each parser; docs/testing.md also has soak, coverage, abi and baseline
 #   make lint       run the formatters and the linters
 #   make dist       write build/kiln.tar.xz
 #   make install    install under PREFIX, staged in DESTDIR
@@ -21,6 +22,7 @@ LLVM_CONFIG := $(LLVM_CONFIG)
 SANITIZER_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZER_thread := -fsanitize=thread
 SANITIZER_fuzz := $(SANITIZER_address) -fsanitize=fuzzer-no-link
+SANITIZER_coverage := --coverage -DKILN_COVERAGE
 SANITIZER := $(SANITIZER_$(SANITIZE))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
@@ -59,7 +61,7 @@ $(BUILD)/obj/generated/%.o: $(BUILD)/generated/%.c
 clean:
 	rm -rf $(BUILD)
 
-include mk/libraries.mk mk/programs.mk mk/test.mk mk/fuzz.mk mk/lint.mk mk/install.mk
+include mk/libraries.mk mk/programs.mk mk/test.mk mk/fuzz.mk mk/assure.mk mk/lint.mk mk/install.mk
 -include test/sim/sim.mk
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory

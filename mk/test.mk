@@ -40,11 +40,24 @@ $(BUILD)/obj/test/unit/blas_list.o: KILN_CFLAGS += -isystem /usr/local/cuda/incl
 
 # These take LLVM as a shared library, which links in no time.
 $(call objects,test/llvm): KILN_CFLAGS += $(LLVM_CFLAGS)
-$(LLVM_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/backends.a $(BUILD)/internal.a
+$(filter-out %/faults,$(LLVM_TESTS)): $(BUILD)/backends.a
+$(LLVM_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/internal.a
 	@mkdir -p $(@D)
-	$(LINK) $^ $(shell $(LLVM_CONFIG) --link-shared --ldflags --libs) $(TEST_LIBRARIES) -o $@
+	$(LINK) $(filter-out %/internal.a,$^) $(BUILD)/internal.a \
+	    $(shell $(LLVM_CONFIG) --link-shared --ldflags --libs) $(TEST_LIBRARIES) -o $@
 
 $(API_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/support.a $(LIBKILN) \
     | $(LIBKILN_LLVM) $(SIMULATOR)
 	@mkdir -p $(@D)
 	$(LINK) $< $(BUILD)/support.a $(call use_kiln,../..) $(TEST_LIBRARIES) -o $@
+
+# The fault sweeps stand between Kiln and each of these.
+FAILING := calloc realloc free pthread_create open close read pread write rename unlink mkdir chmod \
+    access stat fstat fstatat utimensat realpath opendir readdir
+$(BUILD)/test/llvm/faults: $(BUILD)/obj/test/support/host.o $(BUILD)/backend.o | $(SIMULATOR)
+$(BUILD)/test/llvm/faults: private override LDFLAGS += $(FAILING:%=-Wl,--wrap=%)
+
+# The back ends with just their table showing, as their own names may be some of libkiln's too.
+$(BUILD)/backend.o: $(LLVM_OBJECTS)
+	$(LD) -r $^ -o $@
+	objcopy --keep-global-symbol=kiln_backend $@

@@ -1,5 +1,4 @@
-/* What libkiln asks of the C library and the driver: nothing in a warm launch, and nothing that it
- * fails to give back, whichever request is refused.
+/* What libkiln asks of the C library and the driver in a warm launch: nothing but the launch.
  *
  * This program defines the C library's functions itself, and watches the calls from libkiln. */
 #include "test/support/host.h"
@@ -19,8 +18,6 @@
 
 static uintptr_t kiln_start, kiln_end;
 static atomic_long allocations, locks, comparisons;
-static atomic_long doomed_allocation; /* the value of `allocations` that fails */
-static void *_Atomic held[4096];      /* what libkiln has allocated and not freed */
 
 #if CAN_WATCH
 #define FROM_KILN() ((uintptr_t)__builtin_return_address(0) - kiln_start < kiln_end - kiln_start)
@@ -28,49 +25,16 @@ static void *_Atomic held[4096];      /* what libkiln has allocated and not free
 
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *memory, size_t size);
-void __libc_free(void *memory);
-
-static atomic_int held_end;
-
-static void hold(void *memory) {
-    for (int i = 0; memory && i < (int)LENGTH(held); i++) {
-        if (atomic_compare_exchange_strong(&held[i], &(void *){NULL}, memory)) {
-            for (int end = held_end; end <= i;)
-                atomic_compare_exchange_strong(&held_end, &end, i + 1);
-            return;
-        }
-    }
-}
-
-static void let_go(void *memory) {
-    for (int i = 0; memory && i < held_end; i++)
-        if (held[i] == memory)
-            held[i] = NULL;
-}
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 EXPORTED void *calloc(size_t count, size_t size) {
-    if (!FROM_KILN())
-        return __libc_calloc(count, size);
-    void *memory = ++allocations == doomed_allocation ? NULL : __libc_calloc(count, size);
-    hold(memory);
-    return memory;
+    allocations += FROM_KILN();
+    return __libc_calloc(count, size);
 }
 
 EXPORTED void *realloc(void *old, size_t size) {
-    if (!FROM_KILN())
-        return __libc_realloc(old, size);
-    if (++allocations == doomed_allocation)
-        return NULL;
-    let_go(old);
-    void *memory = __libc_realloc(old, size);
-    hold(memory);
-    return memory;
-}
-
-EXPORTED void free(void *memory) {
-    let_go(memory);
-    __libc_free(memory);
+    allocations += FROM_KILN();
+    return __libc_realloc(old, size);
 }
 
 EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex) {
@@ -151,101 +115,11 @@ static void new_lengths_and_addresses_take_nothing(void **state) {
     assert_int_equal(allocations + locks + comparisons, 0);
 }
 
-/* Sweeps. */
-
-static kiln_status run_guarded(kiln_runtime *runtime, void *out, int64_t *result) {
-    kiln_kernel_options options = {.size = sizeof options, .grid = "1"};
-    kiln_module *module;
-    kiln_kernel *kernel;
-    kiln_status status = kiln_module_load(runtime, "test/kernels/arguments.py", &module);
-    if (status == KILN_OK)
-        status = kiln_kernel_register(module, "guarded", &options, &kernel);
-    if (status == KILN_OK)
-        status = kiln_fill(runtime, NULL, out, 0, sizeof *result);
-    if (status == KILN_OK)
-        status = kiln_launch(kernel, NULL, ARGS(kiln_buffer(out, KILN_I64, 1), kiln_int(42)));
-    return status == KILN_OK ? kiln_copy(runtime, NULL, result, out, sizeof *result) : status;
-}
-
-/* From a new runtime to a result, which must be right if there is one. The caller destroys. */
-static kiln_status attempt(struct host *host, void *out, kiln_runtime **runtime) {
-    int64_t result = 0;
-    kiln_status status = kiln_runtime_create(&host->options, runtime);
-    if (status == KILN_OK)
-        status = run_guarded(*runtime, out, &result);
-    assert_true(status == KILN_OK ? result == 42 : *kiln_last_error() != '\0');
-    return status;
-}
-
-static int held_count(void) {
-    int count = 0;
-    for (uint32_t i = 0; i < LENGTH(held); i++)
-        count += held[i] != NULL;
-    return count;
-}
-
-static void any_allocation_may_fail(void **state) {
-    SKIP_UNLESS(CAN_WATCH, "a sanitizer owns the allocator");
-    struct host *host = host_of(state);
-    void *out = host_buffer(host, KILN_I64, 1, NULL).as.data;
-    kiln_runtime *runtime;
-    assert_ok(attempt(host, out, &runtime));
-    kiln_runtime_destroy(runtime);
-    int baseline = held_count();
-
-    for (int cold = 0; cold < 2; cold++) {
-        for (long nth = 1, reached = 1; reached; nth++) {
-            if (cold)
-                assert_ok(kiln_cache_prune(host->runtime, 0));
-            allocations = 0;
-            doomed_allocation = nth;
-            kiln_status status = attempt(host, out, &runtime);
-            doomed_allocation = 0;
-            reached = allocations >= nth;
-            if (status != KILN_OK)
-                assert_refused(status, KILN_ERROR_MEMORY, NULL);
-            int64_t result = 0;
-            if (status != KILN_OK && runtime)
-                assert_true(run_guarded(runtime, out, &result) == KILN_OK && result == 42);
-            kiln_runtime_destroy(runtime);
-            assert_int_equal(held_count(), baseline);
-        }
-    }
-}
-
-static void any_driver_call_may_fail(void **state) {
-    struct host *host = host_of(state);
-    const struct sim_control *sim = host_simulator();
-    SKIP_UNLESS(sim, "only the simulator fails on request");
-    void *out = host_buffer(host, KILN_I64, 1, NULL).as.data;
-    int (*set_context)(void *) = host_driver_function("cuCtxSetCurrent");
-    assert_int_equal(set_context(kiln_runtime_describe(host->runtime)->context), 0);
-    struct sim_counters before = sim->counters();
-    int failures = 0;
-    for (uint64_t nth = 1, waiting = false; !waiting; nth++) {
-        assert_ok(kiln_cache_prune(host->runtime, 0));
-        kiln_runtime *runtime;
-        sim->fail_call(NULL, nth, 999);
-        kiln_status status = attempt(host, out, &runtime);
-        waiting = sim->fail_call(NULL, 0, 0);
-        if (status != KILN_OK)
-            assert_refused(status, KILN_ERROR_DRIVER, "(999)");
-        failures += status != KILN_OK;
-        kiln_runtime_destroy(runtime);
-        assert_int_equal(sim->counters().live_modules, before.live_modules);
-        assert_int_equal(sim->counters().live_allocations, before.live_allocations);
-    }
-    assert_int_equal(set_context(NULL), 0);
-    assert_true(failures > 30);
-}
-
 int main(void) {
     dl_iterate_phdr(find_kiln, NULL);
     const struct CMUnitTest tests[] = {
         ON_GPU(a_warm_launch_takes_nothing),
         ON_GPU(new_lengths_and_addresses_take_nothing),
-        ON_BOTH(any_allocation_may_fail),
-        ON_GPU(any_driver_call_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

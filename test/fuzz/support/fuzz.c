@@ -142,3 +142,7 @@ kiln_status compiler_open(const struct backend **backend) {
     *backend = &stand_in;
     return KILN_OK;
 }
+
+bool compiler_is_installed(void) {
+    return true;
+}

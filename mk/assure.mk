@@ -1,0 +1,23 @@
+# Checks that are too long for `make test`, or need more tools: see docs/testing.md.
+
+LEAST_COVERAGE := 90
+
+.PHONY: soak coverage abi baseline
+
+soak: $(BUILD)/test/api/soak $(BUILD)/test/llvm/faults
+	SOAK=full TEST_TIMEOUT=3600 test/run.sh $(BUILD) $^
+
+coverage:
+	@rm -f $(call files,build/coverage,*.gcda)
+	@$(MAKE) test SANITIZE=coverage
+	@tools/coverage.sh build/coverage $(LEAST_COVERAGE)
+
+abi: all
+	@tools/setup.sh install abi
+	@test/abi/check.sh $(BUILD)
+
+# Records today's ABI and stored formats as the ones to keep.
+baseline: all $(BUILD)/test/api/formats
+	@tools/setup.sh install abi
+	test/abi/check.sh $(BUILD) --write
+	KILN_TEST_BUILD=$(abspath $(BUILD)) $(BUILD)/test/api/formats --write
