@@ -2,8 +2,8 @@
 """Turn the results of bench/run.sh into Markdown tables, and with --page into that page's figures.
 
 A page has a pair of comments, <!-- NAME --> and <!-- end -->, around each of the tables in
-SECTIONS, and its chart is written beside it. A later record replaces an earlier one of the same
-measurement, and what was not measured is left out.
+SECTIONS, and its chart, if it shows one, is written beside it. A later record replaces an earlier
+one of the same measurement, and what was not measured is left out.
 """
 
 from __future__ import annotations
@@ -182,8 +182,37 @@ def cpu_rows(results: Results) -> Iterator[Cells]:
         yield r["case"], f"{r['rows']:,}", str(r["threads"]), *times, f"{ratio:.2f}"
 
 
+def summary(ratios: list[float]) -> str:
+    mean, least, most = extremes(ratios)
+    return f"{mean} times as fast ({least} to {most}; {len(ratios)} kernels)"
+
+
+def headline_rows(results: Results) -> Iterator[Cells]:
+    """Kernel times are over every folder, and compile times over the largest."""
+    for label, dots in ("memory-bound kernels", False), ("matmul and attention", True):
+        if ratios := [speedup(r) for r in results.row("kernels") if is_dot(r) == dots]:
+            yield label, summary(ratios)
+    if records := max(results.groups("compile").values(), key=len, default=[]):
+        yield "source to loaded kernel", summary([r["triton_ms"] / r["kiln_ms"] for r in records])
+
+    def find(row: str, case: str) -> Record:
+        return next((r for r in results.row(row) if r["case"] == case), {})
+
+    if (ours := find("launch", "8 arguments")) and (theirs := find("triton_launch", "8 arguments")):
+        total = (ours["raw_ns"] + ours["added_ns"][1]) / 1e3
+        raw = f"{ours['ratio']:.2f} times a raw launch"
+        yield "warm, autotuned launch", f"{total:.1f} µs against {theirs['us'][1]:.0f} ({raw})"
+    if (ours := find("start", "warm")) and (theirs := find("triton_start", "warm")):
+        times = f"{ours['ms'][1] / 1e3:.2f} s against {theirs['ms'] / 1e3:.1f}"
+        yield "process start to first result, warm cache", times
+    if rounds := results.row("tune"):
+        kiln, triton = (median(r[side] for r in rounds) for side in ("kiln_ms", "triton_ms"))
+        yield "tuning 12 configs, cold cache", f"{kiln:.0f} ms against {triton:,.0f}"
+
+
 RACE = "case | Kiln µs | Triton µs | times as fast"
 SECTIONS: dict[str, tuple[str, Callable[[Results], Iterator[Cells]]]] = {
+    "headline": ("what | Kiln beside Triton", headline_rows),
     "kernels": ("cases | count | geometric mean | least | most | under 0.97", kernel_rows),
     "memory": (f"{RACE} | share of copy", memory_rows),
     "dots": (f"{RACE} | Kiln TFLOP/s | Triton | cuBLAS", dot_rows),
@@ -259,8 +288,9 @@ def main() -> None:
     marked = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
     page = marked.sub(lambda m: f"{m[1]}{section(results, m[2])}\n{m[3]}", options.page.read_text())
     options.page.write_text(page)
-    if results.row("kernels"):
-        options.page.with_suffix(".svg").write_text(chart(results))
+    picture = options.page.with_suffix(".svg")
+    if picture.name in page and results.row("kernels"):
+        picture.write_text(chart(results))
 
 
 if __name__ == "__main__":
