@@ -7,7 +7,7 @@ import ctypes
 import struct
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from cases import Arguments, Case, is_buffer, scalar
 
@@ -42,7 +42,7 @@ class Config(ctypes.Structure):
 
 
 class Sized(ctypes.Structure):
-    _fields_: Any = (("size", c_uint32),)
+    _fields_: ClassVar[Any] = (("size", c_uint32),)
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(size=ctypes.sizeof(self), **fields)
