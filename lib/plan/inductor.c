@@ -135,7 +135,7 @@ static struct py_value *find_constant(struct py_frame *frame, const char *name) 
     struct py *py = frame->py;
     struct tracer *tracer = tracer_of(py);
     struct py_value *value = map_get_string(&tracer->constants, name);
-    if (value || frame->enclosing || py_scope_find(&frame->locals, name) >= 0 ||
+    if (value || py_scope_find(&frame->locals, name) >= 0 ||
         py_global(py, tracer->file, name) != py_none())
         return value;
     struct port *port = add_port(py, KILN_CONSTANT, name);

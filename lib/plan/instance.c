@@ -195,7 +195,10 @@ static kiln_status perform(struct run *run, struct action *action) {
     if (action->uses_host && !is_queued)
         TRY(wait_for_gpu(run));
     run->instance->host_is_busy |= action->uses_host && action->uses_gpu;
-    return plan_blame(action->place, action_perform(run->instance, action, run->stream));
+    kiln_status status = action_perform(run->instance, action, run->stream);
+    if (status == KILN_OK && !action->uses_gpu) /* it has finished, and may have failed an assert */
+        status = mailbox_check(action->runtime);
+    return plan_blame(action->place, status);
 }
 
 static kiln_status run_segment(struct run *run, struct segment *segment, bool may_replay) {
@@ -220,10 +223,7 @@ static kiln_status run_in_context(struct run *run) {
     for (int i = 0; i < schedule->segments.count; i++)
         TRY(run_segment(run, &schedule->segments.items[i], may_replay));
     schedule->is_warm |= !run->is_capturing;
-    if (schedule->ends_with_wait)
-        TRY(wait_for_gpu(run));
-    kiln_runtime *host = schedule->uses_host ? instance->plan->host_runtime : NULL;
-    return host ? kiln_synchronize(host, NULL) : KILN_OK;
+    return schedule->ends_with_wait ? wait_for_gpu(run) : KILN_OK;
 }
 
 kiln_status kiln_instance_run(kiln_instance *instance, kiln_stream stream, const kiln_arg *inputs,

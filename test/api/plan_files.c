@@ -114,7 +114,8 @@ static void a_dynamic_file_has_every_kind_of_output(void **state) {
 }
 
 static const char described[] =
-    "def call(args):\n"
+    "class Runner:\n"
+    "  def call(self, args):\n"
     "    arg0_1, arg1_1, arg2_1 = args\n"
     "    arg0_1_size = arg0_1.size()\n"
     "    s1 = arg0_1_size[0]\n"
@@ -124,6 +125,7 @@ static const char described[] =
     "    buf0 = empty_strided_cuda((2, ), (1, ), torch.float32)\n"
     "    buf0.fill_(arg1_1.item())\n"
     "    return (buf0, )\n"
+    "call = Runner().call\n"
     "def get_args():\n"
     "    from torch._dynamo.testing import rand_strided\n"
     "    global _tensor_constant0\n"

@@ -1,44 +1,12 @@
 /* The evaluator when memory runs out: each allocation in turn fails, once. */
-#include "base/heap.h"
 #include "codegen/python/eval.h"
+#include "test/unit/failing_heap.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
-
-/* A stand-in for the heap. */
-
-static long allocations_before_failure = -1, live_blocks;
-
-void *heap_resize(void *memory, size_t count, size_t size) {
-    if (allocations_before_failure-- == 0) {
-        error_no_memory();
-        return NULL;
-    }
-    live_blocks += !memory;
-    return realloc(memory, count * size + 1);
-}
-
-void *heap_alloc(size_t count, size_t size) {
-    void *memory = heap_resize(NULL, count, size);
-    return memory ? memset(memory, 0, count * size) : NULL;
-}
-
-void *heap_copy(const void *bytes, size_t size) {
-    void *memory = heap_resize(NULL, size, 1);
-    return memory ? memcpy(memory, bytes, size) : NULL;
-}
-
-char *heap_string(const char *string) {
-    return heap_copy(string, strlen(string) + 1);
-}
-
-void heap_free(void *memory) {
-    live_blocks -= memory != NULL;
-    free(memory);
-}
 
 /* The loop allocates enough to be stopped halfway, and must not then be run twice on one list. */
 static const char source[] = "import functools, itertools\n"
