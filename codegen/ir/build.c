@@ -102,16 +102,6 @@ struct ir_value *ir_permute(struct ir_builder *b, struct ir_value *x, const int 
     return value;
 }
 
-struct ir_op *ir_if(struct ir_builder *b, struct ir_value *condition, struct ir_block *then_block,
-                    struct ir_block *else_block) {
-    struct ir_op *op = ir_emit(b, IR_IF, IR_LIST(condition));
-    ir_add_region(op, then_block);
-    ir_add_region(op, else_block);
-    for (int i = 0; i < then_block->last->operand_count; i++)
-        ir_add_result(b->function, op, then_block->last->operands[i]->type);
-    return op;
-}
-
 static struct ir_op *add_empty_body(struct ir_builder *b, struct ir_op *loop) {
     ir_add_region(loop, ir_block_new(b->function));
     struct ir_builder inside = ir_inside(b, loop->regions[0]);

@@ -55,10 +55,6 @@ struct ir_value *ir_reshape(struct ir_builder *b, struct ir_value *x, struct ir_
 
 struct ir_value *ir_permute(struct ir_builder *b, struct ir_value *x, const int *order);
 
-/* An `if` over two finished blocks, with a result for each operand of their yields. */
-struct ir_op *ir_if(struct ir_builder *b, struct ir_value *condition, struct ir_block *then_block,
-                    struct ir_block *else_block);
-
 /* Loops start with nothing carried, and a block that holds only its yield: build the body with
  * ir_before(function, block->last). ir_carry may be called at any time, also after the body is
  * built. It returns the new argument, which the yield passes on until its operand is changed. */

@@ -53,9 +53,22 @@ static bool is_structure(const struct ir_op *op) {
     return op->opcode == IR_YIELD || op->opcode == IR_TEST;
 }
 
-static void mark_effect(struct ir_op *op, void *marker) {
-    if (!is_structure(op) && ir_contains_trait(op, IR_EFFECT))
-        need_op(marker, op);
+static bool has_own_effect(const struct ir_op *op) {
+    return !is_structure(op) && (ir_has_trait(op, IR_EFFECT) || op->attr.flags & IR_VOLATILE);
+}
+
+/* Returns whether the block has an effect. */
+static bool mark_effects(struct marker *m, const struct ir_block *block) {
+    bool any = false;
+    EACH_OP (op, block) {
+        bool has_effect = has_own_effect(op);
+        for (int i = 0; i < op->region_count; i++)
+            has_effect |= mark_effects(m, op->regions[i]);
+        if (has_effect)
+            need_op(m, op);
+        any |= has_effect;
+    }
+    return any;
 }
 
 /* Drops those of the first `results` entries of a list whose results are dead. */
@@ -89,30 +102,33 @@ static void drop_dead_results(const struct marker *m, struct ir_op *op) {
     renumber(op->results, op->result_count);
 }
 
-static bool is_needed(const struct marker *m, const struct ir_op *op) {
+static bool has_live_result(const struct marker *m, const struct ir_op *op) {
     for (int i = 0; i < op->result_count; i++)
         if (m->live[op->results[i]->id])
             return true;
-    return ir_contains_trait(op, IR_EFFECT);
+    return false;
 }
 
-static void sweep(const struct marker *m, struct ir_block *block) {
+/* Returns whether the block has an effect. */
+static bool sweep(const struct marker *m, struct ir_block *block) {
+    bool any = false;
     EACH_OP (op, block) {
-        if (!is_needed(m, op)) {
-            ir_unlink(op);
-            continue;
-        }
-        if (ir_has_trait(op, IR_CONTROL))
-            drop_dead_results(m, op);
+        bool has_effect = has_own_effect(op);
         for (int i = 0; i < op->region_count; i++)
-            sweep(m, op->regions[i]);
+            has_effect |= sweep(m, op->regions[i]);
+        if (!has_effect && !is_structure(op) && !has_live_result(m, op))
+            ir_unlink(op);
+        else if (ir_has_trait(op, IR_CONTROL))
+            drop_dead_results(m, op);
+        any |= has_effect;
     }
+    return any;
 }
 
 void ir_drop_dead_code(struct ir_function *function) {
     struct marker m = {.function = function};
     m.live = NEW_ARRAY(function->arena, bool, function->value_count);
-    ir_walk(function->body, mark_effect, &m);
+    mark_effects(&m, function->body);
     while (m.pending.count)
         follow(&m, m.pending.items[--m.pending.count]);
     sweep(&m, function->body);

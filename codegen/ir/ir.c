@@ -113,14 +113,6 @@ struct ir_block *ir_home(const struct ir_value *value) {
     return value->op ? value->op->block : value->block;
 }
 
-bool ir_is_within(const struct ir_value *value, const struct ir_op *op) {
-    for (struct ir_block *block = ir_home(value); block && block->parent;
-         block = block->parent->block)
-        if (block->parent == op)
-            return true;
-    return false;
-}
-
 bool ir_constant_bits(const struct ir_value *value, uint64_t *bits) {
     const struct ir_op *op = ir_defined_by(value, IR_CONST);
     if (op)

@@ -378,7 +378,6 @@ void ir_walk(struct ir_block *block, void (*visit)(struct ir_op *op, void *data)
  * or a test within it does not. */
 bool ir_contains_trait(const struct ir_op *op, unsigned traits);
 struct ir_block *ir_home(const struct ir_value *value);
-bool ir_is_within(const struct ir_value *value, const struct ir_op *op);
 
 /* Whether `value` is a constant, and if so its bits; and whether it is this one. */
 bool ir_constant_bits(const struct ir_value *value, uint64_t *bits);

@@ -233,16 +233,16 @@ static void write_assumption(struct writer *w) {
 static void write_branch(struct writer *w) {
     struct ir_type type = any_type(w);
     struct ir_value *test = expression(w, ir_scalar(IR_I1), 2);
+    struct ir_value *result = ir_emit_value(&w->b, IR_IF, type, IR_LIST(test));
     struct ir_builder outside = w->b;
-    struct ir_block *arms[2];
     for (int i = 0, visible = w->visible.count; i < 2; i++, w->visible.count = visible) {
-        arms[i] = ir_block_new(outside.function);
-        w->b = ir_inside(&outside, arms[i]);
+        w->b = ir_inside(&outside, ir_block_new(outside.function));
+        ir_add_region(result->op, w->b.block);
         statements(w, below(w, 2));
         ir_emit(&w->b, IR_YIELD, IR_LIST(expression(w, type, 2)));
     }
     w->b = outside;
-    show(w, ir_if(&w->b, test, arms[0], arms[1])->results[0]);
+    show(w, result);
 }
 
 static struct ir_op *start_for(struct writer *w, struct ir_type type) {

@@ -85,8 +85,6 @@ LLVMValueRef scratch_of(struct lowering *l, const struct ir_op *op);
 /* base + (`varying` XOR `fixed`), where `varying` has only the bits `span`. */
 LLVMValueRef shared_address(struct lowering *l, LLVMValueRef base, LLVMValueRef varying,
                             uint32_t span, uint32_t fixed);
-void shared_store(struct lowering *l, LLVMValueRef address, const struct words *words,
-                  LLVMValueRef guard);
 void shared_load(struct lowering *l, LLVMValueRef address, struct words *words);
 void store_element(struct lowering *l, LLVMValueRef address, enum ir_elem elem, LLVMValueRef value,
                    LLVMValueRef guard);

@@ -16,8 +16,8 @@ LLVMValueRef shared_address(struct lowering *l, LLVMValueRef base, LLVMValueRef 
     return fixed & ~span ? llvm_with(llvm, LLVMAdd, address, fixed & ~span) : address;
 }
 
-void shared_store(struct lowering *l, LLVMValueRef address, const struct words *words,
-                  LLVMValueRef guard) {
+static void shared_store(struct lowering *l, LLVMValueRef address, const struct words *words,
+                         LLVMValueRef guard) {
     struct ptx ptx = {.form = PTX_STORE, .guard = guard, .vectors = {words->count}};
     ptx.qualifiers = arena_format(l->llvm->arena, ".shared%s", ptx_words(l, words));
     ptx_add(l, &ptx, &address, 1);
