@@ -120,9 +120,11 @@ static bool slope_along(struct finder *f, struct ir_value *value, int axis, stru
     return true;
 }
 
+/* What may have wrapped on the way has a range of at least half of its type. */
 static bool cannot_wrap(const struct finder *f, const struct ir_value *value) {
+    const struct facts *facts = facts_of(&f->gpu->facts, value);
     return value->type.elem != IR_I32 || is_uniform(value) ||
-           facts_of(&f->gpu->facts, value)->least > INT32_MIN || guard_no_wrap(f->gpu, value);
+           facts->most - facts->least <= INT32_MAX || guard_no_wrap(f->gpu, value);
 }
 
 /* Element 0 of a tile that has been differentiated; NULL if it might wrap where it is widened. */

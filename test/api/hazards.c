@@ -119,6 +119,20 @@ static void a_pipelined_loop_reads_what_was_just_stored(void **state) {
         assert_true(host_read_float(host, out, i) == 3 * 64);
 }
 
+/* The factors' product is 2^32 + 128, so the rows are 128 apart. */
+static void a_pipelined_loop_follows_offsets_that_wrap(void **state) {
+    static uint16_t ones[65 * 128];
+    struct host *host = host_of(state);
+    for (uint32_t i = 0; i < LENGTH(ones); i++)
+        ones[i] = 0x3c00;
+    kiln_arg out = host_buffer(host, KILN_F32, 4096, NULL);
+    kiln_arg a = host_buffer(host, KILN_F16, LENGTH(ones), ones);
+    assert_ok(kiln_launch(hazard(host, "square_with_pitch", "1", NULL), NULL,
+                          ARGS(out, a, kiln_int(32), kiln_int((1 << 27) + 4), kiln_int(3))));
+    for (int i = 0; i < 4096; i += 65)
+        assert_true(host_read_float(host, out, i) == 3 * 64);
+}
+
 /* Each level sums a tile, so each needs barriers; with 2^depth walks, this would never end. */
 static void a_deep_nest_of_loops_compiles(void **state) {
     enum {
@@ -162,6 +176,7 @@ int main(void) {
         ON_GPU(all_threads_see_one_value_of_a_polled_flag),
         ON_BOTH(a_widened_mul24_has_only_32_bits),
         ON_GPU(a_pipelined_loop_reads_what_was_just_stored),
+        ON_GPU(a_pipelined_loop_follows_offsets_that_wrap),
         ON_BOTH(a_deep_nest_of_loops_compiles),
         ON_BOTH(a_kernel_that_unrolls_too_far_is_refused),
     };

@@ -81,6 +81,17 @@ def refill_and_square(out, a, starts, trips):
 
 
 @triton.jit
+def square_with_pitch(out, a, factor, other_factor, trips):
+    rows, columns = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+    pointers = a + (rows * factor * other_factor + 8) + columns
+    total = tl.zeros((64, 64), tl.float32)
+    for trip in range(trips):
+        block = tl.load(pointers + trip * 8)
+        total = tl.dot(block, block, total)
+    tl.store(out + rows * 64 + columns, total)
+
+
+@triton.jit
 def chain(x, N: tl.constexpr):
     v = tl.load(x + tl.arange(0, 128))
     for _ in tl.static_range(N):
