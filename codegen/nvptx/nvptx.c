@@ -46,11 +46,18 @@ static void choose_machine(struct llvm *llvm, struct gpu *gpu) {
         arena_format(llvm->arena, "+ptx%d", version), LLVMCodeGenLevelLess);
 }
 
+static bool is_taken(const char *name) {
+    static const char *const taken[] = {"vprintf", "WARP_SZ", "function_name", "inlined_at"};
+    for (int i = 0; i < COUNT_OF(taken); i++)
+        if (strcmp(name, taken[i]) == 0)
+            return true;
+    return strlen(name) < 2 || starts_with(name, "__nv");
+}
+
 /* PTX names are ASCII, and a few plain ones are taken. */
 static const char *symbol_for(struct arena *arena, const char *name) {
     struct text symbol = {.arena = arena};
-    if (strlen(name) < 2 || !strcmp(name, "vprintf") || !strcmp(name, "WARP_SZ") ||
-        starts_with(name, "__nv"))
+    if (is_taken(name))
         text_add(&symbol, "kernel_");
     for (const unsigned char *c = (const unsigned char *)name; *c; c++)
         text_format(&symbol, isascii(*c) && (isalnum(*c) || *c == '_') ? "%c" : "_%02x", *c);

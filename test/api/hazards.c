@@ -158,6 +158,14 @@ static void a_deep_nest_of_loops_compiles(void **state) {
     assert_int_equal(got[5], 5 + 127 * DEPTH);
 }
 
+/* Only a real assembler objects: the GPU's, or the one that KILN_SIM_ASSEMBLE=1 brings in. */
+static void a_kernel_may_be_named_as_a_word_of_ptx(void **state) {
+    struct host *host = host_of(state);
+    kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
+    assert_ok(kiln_launch(hazard(host, "function_name", "1", NULL), NULL, ARGS(out)));
+    assert_int_equal(host_read_int(host, out, 0), 7);
+}
+
 static void a_kernel_that_unrolls_too_far_is_refused(void **state) {
     struct host *host = host_of(state);
     kiln_kernel *kernel = hazard(host, "chain", "1", NULL);
@@ -178,6 +186,7 @@ int main(void) {
         ON_GPU(a_pipelined_loop_reads_what_was_just_stored),
         ON_GPU(a_pipelined_loop_follows_offsets_that_wrap),
         ON_BOTH(a_deep_nest_of_loops_compiles),
+        ON_GPU(a_kernel_may_be_named_as_a_word_of_ptx),
         ON_BOTH(a_kernel_that_unrolls_too_far_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

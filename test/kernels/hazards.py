@@ -92,6 +92,11 @@ def square_with_pitch(out, a, factor, other_factor, trips):
 
 
 @triton.jit
+def function_name(out):
+    tl.store(out, 7)
+
+
+@triton.jit
 def chain(x, N: tl.constexpr):
     v = tl.load(x + tl.arange(0, 128))
     for _ in tl.static_range(N):
