@@ -4,7 +4,7 @@
 set -uo pipefail
 
 corpus=$1
-cases=("$corpus/inductor" "$corpus/language")
+cases=("$corpus/inductor" "$corpus/language" "$corpus/graphs")
 KILN_CACHE_DIR=$(mktemp -d)
 export KILN_CACHE_DIR
 trap 'rm -rf "$KILN_CACHE_DIR"' EXIT

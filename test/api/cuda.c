@@ -12,18 +12,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void note_nvrtc(void *found, const kiln_component *component) {
-    if (strcmp(component->name, "NVRTC") == 0)
-        *(bool *)found = component->found;
-}
-
-static struct host *host_with_nvrtc(void **state) {
-    bool found = false;
-    assert_ok(kiln_survey(note_nvrtc, &found));
-    SKIP_UNLESS(found, "NVRTC is not installed");
-    return host_of(state);
-}
-
 static kiln_module *module_with(struct host *host, kiln_module_options options) {
     kiln_module *module;
     options.size = sizeof options;

@@ -291,6 +291,30 @@ static void a_plan_crosses_to_the_cpu_and_back(void **state) {
     kiln_runtime_destroy(cpu);
 }
 
+static void cuda_and_triton_share_a_graph(void **state) {
+    struct host *host = host_with_nvrtc(state);
+    kiln_module *module;
+    kiln_module_options file = {sizeof file, .path = "twice.cu",
+                                .source =
+                                    "__global__ void twice(float *x) { x[threadIdx.x] *= 2; }\n"};
+    assert_ok(kiln_module_create(host->runtime, &file, &module));
+    kiln_kernel *twice;
+    kiln_kernel_options options = {sizeof options, .grid = "1", .block = "32"};
+    assert_ok(kiln_kernel_register(module, "twice", &options, &twice));
+    kiln_plan *plan = new_plan(host, NULL);
+    declare(plan, KILN_INPUT, "x", "32");
+    declare(plan, KILN_OUTPUT, "y", "32");
+    assert_ok(kiln_plan_add_launch(plan, adder(host), "x, y, 1.0, 32", NULL));
+    assert_ok(kiln_plan_add_launch(plan, twice, "y", NULL));
+    assert_ok(kiln_plan_finish(plan));
+    kiln_instance *instance = planned_instance(plan);
+    for (int run = 0; run < RUNS; run++) {
+        kiln_arg x = planned_ramp(host, 32, 0), y = host_buffer(host, KILN_F32, 32, NULL);
+        assert_ok(kiln_instance_run(instance, NULL, &x, 1, &y, 1));
+        assert_ramp(host, y, 2, 2);
+    }
+}
+
 /* Copies, fills and products. */
 
 static void copies_rearrange_and_fills_keep_to_their_views(void **state) {
@@ -567,6 +591,7 @@ int main(void) {
         ON_GPU(subscribers_see_replays),
         ON_GPU(the_hosts_capture_gets_plain_launches),
         ON_BOTH(a_plan_crosses_to_the_cpu_and_back),
+        ON_GPU(cuda_and_triton_share_a_graph),
         ON_BOTH(copies_rearrange_and_fills_keep_to_their_views),
         ON_BOTH(products_are_right_in_every_layout),
         ON_BOTH(wrong_inputs_are_named),

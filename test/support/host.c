@@ -76,6 +76,18 @@ struct host *host_of(void **state) {
     return host;
 }
 
+static void note_nvrtc(void *found, const kiln_component *component) {
+    if (strcmp(component->name, "NVRTC") == 0)
+        *(bool *)found = component->found;
+}
+
+struct host *host_with_nvrtc(void **state) {
+    bool found = false;
+    assert_ok(kiln_survey(note_nvrtc, &found));
+    SKIP_UNLESS(found, "NVRTC is not installed");
+    return host_of(state);
+}
+
 static void close_runtime(struct host *host) {
     if (host->runtime)
         kiln_synchronize(host->runtime, NULL);

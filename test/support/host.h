@@ -49,6 +49,8 @@ int host_tear_down(void **state);
 
 /* The host that a test starts with. It skips the test if the machine lacks the device. */
 struct host *host_of(void **state);
+/* The same, but it also skips the test if NVRTC is missing. */
+struct host *host_with_nvrtc(void **state);
 /* Frees the host's memory and makes its runtime anew from `options`, as a new process would. */
 void host_restart(struct host *host);
 
