@@ -10,10 +10,9 @@ def increment(x, n, BLOCK: tl.constexpr):
     tl.store(x + i, tl.load(x + i, i < n) + 1, i < n)
 
 
-@triton.jit(debug=True)
+@triton.jit
 def square(x, n):
-    """Its binary has something of everything: an assert, a tensor map, and loops to cost."""
-    tl.device_assert(n > 0, "there are no rows")
+    """Its binary has a tensor map, and a loop in its cost model."""
     rows = tl.make_tensor_descriptor(x, [n, 64], [64, 1], [64, 64])
     total = tl.zeros((64, 64), tl.float32)
     for k in range(tl.program_id(0), n // 64):

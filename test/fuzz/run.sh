@@ -15,7 +15,7 @@ for program in "$@"; do
     name=${program##*/}
     mkdir -p "$program.corpus"
     if "$program" -max_total_time="$seconds" -timeout="${FUZZ_TIMEOUT:-30}" -rss_limit_mb=4096 \
-        -max_len=8192 -dict=test/fuzz/words.dict -artifact_prefix="$program-" \
+        -max_len=16384 -dict=test/fuzz/words.dict -artifact_prefix="$program-" \
         "$program.corpus" "test/fuzz/seeds/$name" >"$program.log" 2>&1; then
         echo "ok    $name: $(tail -n 1 "$program.log")"
     else

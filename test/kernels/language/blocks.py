@@ -70,6 +70,11 @@ def test_reductions(t):
 
 
 @triton.jit
+def lopsided(a, b):
+    return 3 * a + b
+
+
+@triton.jit
 def test_copies_of_a_reduction_agree_with_any_warps(t):
     """Each thread compares its copy of the result with that of the first element's thread."""
     index = tl.arange(0, 1024)
@@ -79,6 +84,8 @@ def test_copies_of_a_reduction_agree_with_any_warps(t):
     best = tl.argmax(index % 100 // 50, 0, tie_break_left=False) + zeros
     expect(t, tl.max(total) - tl.min(total), 0)
     expect_all(t, best == 50)
+    uneven = tl.reduce(index * index, 0, lopsided) + zeros
+    expect(t, tl.max(uneven) - tl.min(uneven), 0)
 
 
 @triton.jit

@@ -67,6 +67,17 @@ def test_masked_lanes_get_other_in_a_pipelined_loop(t):
 
 
 @triton.jit
+def test_a_pipelined_loop_with_reversed_bounds_reads_nothing(t):
+    nowhere = tl.load(t + 1).to(tl.pointer_type(tl.float16))
+    index = tl.arange(0, 16)
+    total = tl.full([16, 16], 7, tl.float32)
+    for k in tl.range(known(t, 2), known(t, -3), num_stages=3):
+        tile = tl.load(tl.multiple_of(nowhere, 16) + k * 256 + index[:, None] * 16 + index)
+        total = tl.dot(tile, tile, total)
+    expect_all(t, total == 7)
+
+
+@triton.jit
 def test_block_pointers(t):
     base = counting(t, tl.float32)
     window = tl.make_block_ptr(base, (3, 5), (8, 1), (-1, 0), (2, 2), (1, 0))
