@@ -130,6 +130,31 @@ static void processes_killed_at_random_leave_a_sound_cache(void **state) {
     assert_int_equal(host_event_count(KILN_EVENT_COMPILE) + host_event_count(KILN_EVENT_TRIAL), 0);
 }
 
+/* The same process writes the same two entries twice, as one with its id on another host might. */
+static void each_draft_has_a_name_of_its_own(void **state) {
+    struct host *host = host_of(state);
+    int watch = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    inotify_add_watch(watch, host->cache, IN_CREATE);
+    for (int round = 0; round < 2; round++) {
+        assert_true(load_tune_and_destroy(host->runtime, 0));
+        assert_ok(kiln_cache_prune(host->runtime, 0));
+    }
+    _Alignas(struct inotify_event) char events[4096];
+    ssize_t size = read(watch, events, sizeof events);
+    close(watch);
+    int drafts = 0;
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const struct inotify_event *)(events + at);
+        if (!(event->mask & IN_ISDIR)) {
+            assert_non_null(strstr(event->name, ".tmp"));
+            assert_null(memmem(events, (size_t)at, event->name, strlen(event->name)));
+            drafts++;
+        }
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+    assert_true(drafts >= 3);
+}
+
 /* Threads. Each shares a runtime, a module and a kernel with the rest, and has its own of each. */
 
 struct member {
@@ -201,6 +226,7 @@ int main(int count, char **arguments) {
         return be_child(arguments[1], arguments[2][0] - '0');
     const struct CMUnitTest tests[] = {
         ON_CPU(processes_killed_at_random_leave_a_sound_cache),
+        ON_CPU(each_draft_has_a_name_of_its_own),
         ON_BOTH(threads_load_tune_launch_and_destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -67,12 +67,11 @@ static bool use(kiln_kernel *kernel) {
 bool fuzz_one(char *input, size_t size) {
     stored.bytes = input;
     stored.size = size;
-    kiln_module *module;
+    kiln_module *module = fuzz_samples(runtime_with_tier());
     kiln_kernel *kernel;
     kiln_kernel_options options = {.size = sizeof options, .grid = "3, 2"};
-    fuzz_must(kiln_module_load(runtime_with_tier(), "test/formats/kernels.py", &module));
     fuzz_must(kiln_kernel_register(module, "square", &options, &kernel));
     bool accepted = use(kernel);
-    kiln_module_destroy(module);
+    kiln_kernel_destroy(kernel);
     return accepted;
 }

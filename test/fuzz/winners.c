@@ -12,12 +12,11 @@ static bool choose(kiln_kernel *kernel, int64_t n) {
 
 bool fuzz_one(char *input, size_t size) {
     (void)size;
-    kiln_module *module;
+    kiln_module *module = fuzz_samples(fuzz_runtime(KILN_DEVICE_CPU));
     kiln_kernel *kernel;
     kiln_tune_options tuning = {.size = sizeof tuning, .space = "BLOCK=[32, 64, 128]"};
     kiln_kernel_options options = {
         .size = sizeof options, .grid = "cdiv(n, BLOCK)", .key = "n", .tuning = &tuning};
-    fuzz_must(kiln_module_load(fuzz_runtime(KILN_DEVICE_CPU), "test/formats/kernels.py", &module));
     fuzz_must(kiln_kernel_register(module, "increment", &options, &kernel));
 
     bool accepted = fuzz_ok(kiln_kernel_import_winners(kernel, input));
@@ -29,6 +28,6 @@ bool fuzz_one(char *input, size_t size) {
         fuzz_must(kiln_kernel_import_winners(kernel, text_string(&again)));
         text_free(&again);
     }
-    kiln_module_destroy(module);
+    kiln_kernel_destroy(kernel);
     return accepted;
 }

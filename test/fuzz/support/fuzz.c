@@ -1,5 +1,6 @@
 #include "test/fuzz/support/fuzz.h"
 
+#include "base/thread.h"
 #include "codegen/ir/passes.h"
 #include "lib/compiler.h"
 #include "lib/kernel.h"
@@ -17,14 +18,26 @@ static void require(bool condition, const char *what) {
     abort();
 }
 
+struct attempt {
+    char *input;
+    size_t size;
+};
+
+static void run_attempt(void *data) {
+    struct attempt *attempt = data;
+    if (!fuzz_one(attempt->input, attempt->size))
+        fail_with(KILN_ERROR_ARGUMENT); /* which carries the thread's message back */
+}
+
+/* On a large stack, so that the library need not start a thread for each of its steps. */
 bool fuzz_run(const void *input, size_t size) {
     char *copy = calloc(size + 1, 1);
     require(copy, "no memory for the input");
     if (size)
         memcpy(copy, input, size);
-    bool accepted = fuzz_one(copy, size);
+    kiln_status status = protect_on_large_stack(run_attempt, &(struct attempt){copy, size});
     free(copy);
-    return accepted;
+    return status == KILN_OK;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size);
@@ -56,6 +69,13 @@ kiln_runtime *fuzz_runtime(kiln_device_kind device) {
         fuzz_must(kiln_runtime_create(&options, &runtimes[device]));
     }
     return runtimes[device];
+}
+
+kiln_module *fuzz_samples(kiln_runtime *runtime) {
+    static kiln_module *module;
+    if (!module)
+        fuzz_must(kiln_module_load(runtime, "test/formats/kernels.py", &module));
+    return module;
 }
 
 const char *fuzz_file(const void *bytes, size_t size) {

@@ -26,6 +26,9 @@ void fuzz_must(kiln_status status);
  * with no device. */
 kiln_runtime *fuzz_runtime(kiln_device_kind device);
 
+/* The kernels of test/formats, loaded once. A target uses only one runtime. */
+kiln_module *fuzz_samples(kiln_runtime *runtime);
+
 /* The path of a file that holds just these bytes until the next call. */
 const char *fuzz_file(const void *bytes, size_t size);
 
