@@ -238,6 +238,28 @@ static void a_decimal_comma_changes_nothing(void **state) {
                      0);
 }
 
+static void a_locale_that_nvrtc_changes_is_put_back(void **state) {
+    struct host *host = host_of(state);
+    SKIP_UNLESS(setlocale(LC_ALL, "C.UTF-8"), "there is no C.UTF-8 locale");
+    char stand_in[512];
+    snprintf(stand_in, sizeof stand_in, "%s/test/plugins/rude_nvrtc.so", getenv("KILN_TEST_BUILD"));
+    setenv("KILN_NVRTC", stand_in, 1);
+    host_restart(host);
+    kiln_module *module;
+    kiln_kernel *kernel;
+    kiln_kernel_options options = {.size = sizeof options, .grid = "1", .block = "1"};
+    assert_ok(kiln_module_load(host->runtime,
+                               host_write_file(host, "k.cu", "__global__ void k() {}\n"), &module));
+    assert_ok(kiln_kernel_register(module, "k", &options, &kernel));
+    kiln_status status = kiln_launch(kernel, NULL, NULL, 0);
+    unsetenv("KILN_NVRTC");
+    bool is_kept = strcmp(setlocale(LC_ALL, NULL), "C.UTF-8") == 0;
+    setlocale(LC_ALL, "C");
+    assert_int_not_equal(status, KILN_OK);
+    assert_non_null(getenv("RUDE_NVRTC_RAN"));
+    assert_true(is_kept);
+}
+
 static struct host *late_host;
 
 static void destroy_late(void) {
@@ -385,6 +407,7 @@ int main(int count, char **arguments) {
         ON_BOTH(a_stack_of_64_kib_is_enough),
         cmocka_unit_test(a_hosts_own_llvm_meets_no_clash),
         ON_BOTH(a_decimal_comma_changes_nothing),
+        ON_GPU(a_locale_that_nvrtc_changes_is_put_back),
         ON_GPU(a_late_destroy_is_quiet),
         ON_GPU(the_default_is_the_gpu_if_there_is_one),
         ON_GPU(the_driver_can_assemble),
