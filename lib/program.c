@@ -55,9 +55,20 @@ static kiln_status compile_and_load(struct build *build, struct program *program
     return status;
 }
 
+/* A checksum shows only that a binary is as it was written. A general one may count on nothing. */
+static bool suits(const struct build *build, const struct binary_facts *facts) {
+    const kiln_kernel *kernel = build->call->kernel;
+    const struct launch_record *record = &facts->record;
+    bool is_general = !record->guard_length && !record->tensor_map_count;
+    for (int axis = 0; axis < 3; axis++)
+        is_general &= record->grid_limit[axis] >= kernel->runtime->device->grid_limit[axis];
+    return facts->parameter_count == (uint32_t)kernel->parameter_count &&
+           (is_general || !(build->which & VARIANT_GENERAL));
+}
+
 /* Whether a binary that was found has decided the build's `status`. */
 static bool try_found(struct build *build, struct program *program, kiln_status *status) {
-    if (program->binary.facts.parameter_count != (uint32_t)build->call->kernel->parameter_count)
+    if (!suits(build, &program->binary.facts))
         return false;
     *status = load(build, program);
     build->hit = is_settled(*status) || *status == KILN_ERROR_DEVICE_LOST;

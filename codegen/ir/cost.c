@@ -416,7 +416,7 @@ static bool step_is_sound(const struct ir_cost_step *step, uint32_t count,
     for (int i = 0; i < COUNT_OF(step->operands); i++)
         if ((uint32_t)step->operands[i] >= count)
             return false;
-    return step->elem < IR_ELEM_COUNT && step->source_elem < IR_ELEM_COUNT &&
+    return step->elem >= IR_I1 && step->elem < IR_ELEM_COUNT && step->source_elem < IR_ELEM_COUNT &&
            (step->action != DO_PARAM || step->number < (uint64_t)inputs->param_count) &&
            (step->action != IR_PROGRAM_COUNT || step->number < GRID_AXES);
 }

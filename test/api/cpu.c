@@ -148,6 +148,7 @@ static void a_forked_child_compiles_and_launches(void **state) {
         work.kernel = uncompiled;
         failed |= increment_often(&work) != NULL;
         failed |= ((const int64_t *)work.buffer.as.data)[ELEMENTS - 1] != 3 * LAUNCHES;
+        failed |= thread_count() == 1; /* it counted on its parent's workers */
         kiln_runtime_destroy(host->runtime);
         _exit(failed);
     }

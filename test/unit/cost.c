@@ -18,10 +18,14 @@ static void an_index_out_of_range_is_not_followed(void **state) {
     (void)state;
     assert_int_equal(flops_of((struct ir_cost_step){.action = IR_ADD, .elem = IR_I32}), 0);
     assert_int_equal(flops_of((struct ir_cost_step){.action = IR_ADD, .elem = UINT8_MAX}), -1);
-    assert_int_equal(flops_of((struct ir_cost_step){.action = IR_PROGRAM_COUNT, .number = 3}), -1);
+    assert_int_equal(flops_of((struct ir_cost_step){.action = IR_ADD, .elem = 0}), -1);
+    assert_int_equal(
+        flops_of((struct ir_cost_step){.action = IR_PROGRAM_COUNT, .elem = IR_I32, .number = 3}),
+        -1);
     for (int action = 0; action <= UINT8_MAX; action++)
-        assert_int_equal(
-            flops_of((struct ir_cost_step){.action = (uint16_t)action, .operands = {2}}), -1);
+        assert_int_equal(flops_of((struct ir_cost_step){
+                             .action = (uint16_t)action, .elem = IR_I32, .operands = {2}}),
+                         -1);
 }
 
 int main(void) {
