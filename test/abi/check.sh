@@ -39,7 +39,7 @@ numbers() {
     {
         echo '#include "kiln.h"'
         echo '#include <stdio.h>'
-        echo '#define SHOW(number) printf("%s %lld\n", #number, (long long)(number));'
+        printf '%s\n' '#define SHOW(name) printf("%s %lld\n", #name, (long long)(name));'
         echo 'int main(void) {'
         cc -E -P "$here/kiln.h" | grep -oE '\bKILN_[A-Z0-9_]+ =' | sed 's/\(.*\) =/SHOW(\1)/'
         echo '}'
