@@ -31,9 +31,10 @@ static void check(kiln_status status) {
     }
 }
 
+/* Processor time, which holds on a machine that has other work. */
 static double milliseconds(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
     return 1e3 * (double)time.tv_sec + 1e-6 * (double)time.tv_nsec;
 }
 
