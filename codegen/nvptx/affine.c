@@ -152,51 +152,6 @@ static struct ir_value *first_element(struct finder *f, struct ir_value *value) 
     return scalar;
 }
 
-/* Whether `indices` counts up by one along index bits `rows`, and is the same along the others. */
-static bool counts_rows(struct finder *f, struct ir_value *indices, const int8_t *rows, int count) {
-    EACH_BIT (bit, ir_index_mask(indices->type)) {
-        struct slope slope;
-        int64_t wanted = 0;
-        for (int i = 0; i < count; i++)
-            wanted |= (int64_t)(rows[i] == bit) << i;
-        if (!differentiate(f, indices, bit, &slope) || slope.factor != wanted || slope.count)
-            return false;
-    }
-    return ir_index_bits(indices->type) >= count && cannot_wrap(f, indices);
-}
-
-/* How many rows a mask lets through, if they are the first ones. `rows` are its bits that tell rows
- * apart. */
-static struct ir_value *rows_allowed(struct finder *f, struct ir_value *mask, const int8_t *rows,
-                                     int count) {
-    struct ir_builder *b = &f->b;
-    const struct ir_op *op = mask->op;
-    if (is_uniform(mask))
-        return ir_binary_int(b, IR_SHL, ir_cast(b, ir_splat_source(b, mask), IR_I64), count);
-    if (!op || ++f->steps > MOST_STEPS)
-        return NULL;
-    if (moves_elements(op)) {
-        int8_t source[IR_MAX_INDEX_BITS];
-        int8_t before[IR_MAX_INDEX_BITS] = {0};
-        ir_source_bits(op, source);
-        for (int i = 0; i < count; i++)
-            if ((before[i] = source[rows[i]]) < 0)
-                return NULL;
-        return rows_allowed(f, op->operands[0], before, count);
-    }
-    if (op->opcode == IR_AND) {
-        struct ir_value *left = rows_allowed(f, op->operands[0], rows, count);
-        struct ir_value *right = left ? rows_allowed(f, op->operands[1], rows, count) : NULL;
-        return right ? ir_binary(b, IR_MIN, left, right) : NULL;
-    }
-    if (op->opcode != IR_LT || op->operands[1]->type.elem != IR_I32 ||
-        !is_uniform(op->operands[1]) || !counts_rows(f, op->operands[0], rows, count))
-        return NULL;
-    struct ir_value *first = first_element(f, op->operands[0]);
-    struct ir_value *bound = ir_cast(b, ir_splat_source(b, op->operands[1]), IR_I64);
-    return first ? ir_binary(b, IR_SUB, bound, ir_cast(b, first, IR_I64)) : NULL;
-}
-
 bool affine_rows(struct gpu *gpu, struct ir_op *load, int axis, struct rows *rows) {
     struct finder f = {gpu, ir_before(gpu->function, load), 0};
     struct ir_value *pointers = load->operands[0];
@@ -206,11 +161,7 @@ bool affine_rows(struct gpu *gpu, struct ir_op *load, int axis, struct rows *row
     if (!slope_along(&f, pointers, axis, &along) || along.factor != ir_bytes(type.elem) ||
         along.count || !slope_along(&f, pointers, !axis, &across) || across.factor <= 0)
         return false;
-    int8_t row_bits[IR_MAX_INDEX_BITS] = {0};
-    for (int i = 0; i < type.axis_bits[!axis]; i++)
-        row_bits[i] = (int8_t)(ir_axis_shift(type, !axis) + i);
-    rows->count = rows_allowed(&f, load->operands[1], row_bits, type.axis_bits[!axis]);
-    rows->first = rows->count ? first_element(&f, pointers) : NULL;
+    rows->first = first_element(&f, pointers);
     rows->stride = ir_const(&f.b, ir_scalar(IR_I64), (uint64_t)across.factor);
     for (int i = 0; i < across.count; i++)
         rows->stride =

@@ -4,11 +4,10 @@
 
 #include "codegen/nvptx/gpu.h"
 
-/* Scalars, all three. */
+/* Both are scalars. */
 struct rows {
     struct ir_value *first;  /* the pointer to element 0 */
     struct ir_value *stride; /* an i64, in bytes */
-    struct ir_value *count;  /* an i64: the mask lets through the rows below it */
 };
 
 /* For a load of rank 2 whose rows lie along `axis`. Builds before the load, and may add to the

@@ -166,7 +166,8 @@ void gpu_prepare_dots(struct gpu *gpu) {
     struct preparer p = {.gpu = gpu, .uses = gpu_count_uses(gpu)};
     ir_walk(body, absorb_addition, &p);
     ir_walk(body, collect_dot, &p);
-    if (!p.dots.count)
+    gpu->has_dot = p.dots.count > 0;
+    if (!gpu->has_dot)
         return;
     for (int i = 0; i < p.dots.count; i++)
         settle_types(gpu, p.dots.items[i]);

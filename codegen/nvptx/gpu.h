@@ -30,7 +30,7 @@ struct gpu {
     struct backend_job *job;
     int arch;
     int thread_bits;
-    bool has_wgmma;
+    bool has_dot, has_wgmma;
     bool engine_reads_stores; /* the copy engine may read what the kernel itself has written */
     struct facts_table facts, promised; /* as of the last gpu_analyse */
     struct ir_effects effects;          /* of the whole kernel, for the pipeline */

@@ -102,8 +102,8 @@ static struct host_expression product_of(int32_t a, int32_t b) {
 }
 
 /* A box of pointers may start anywhere, so its map spans all of memory: two axes are the tile's
- * own, and two more spell its address in units of 16 bytes. The engine pads what is past an axis's
- * end with zeros, so rows that the mask drops are pushed past it. */
+ * own, and two more spell its address in units of 16 bytes. A mask rules it out. Pushing masked
+ * elements past an axis's end should pad them with zeros, but with such a map an H200 faults. */
 static struct mapped_tile *map_pointers(struct gpu *gpu, struct ir_op *load) {
     enum {
         BASE = 1024,
@@ -113,32 +113,26 @@ static struct mapped_tile *map_pointers(struct gpu *gpu, struct ir_op *load) {
     struct ir_type type = load->results[0]->type;
     int axis = access_axis(gpu, load);
     struct rows rows;
-    if (type.rank != 2 || !suits_engine(gpu, type, axis) ||
+    if (type.rank != 2 || !ir_is_constant(load->operands[1], 1) || !suits_engine(gpu, type, axis) ||
         ir_bytes(type.elem) << access_vector(gpu, load, ~0U).count < VECTOR_BYTES ||
         !affine_rows(gpu, load, axis, &rows))
         return NULL;
-    int height = ir_size(type, !axis);
     struct mapped_tile *tile = start_map(gpu, type, axis, 4);
     struct tensor_map_recipe *recipe = &tile->recipe;
     recipe->base = product_of(BASE, 1);
-    recipe->sizes[0] = product_of(ir_size(type, axis), 1);
-    recipe->sizes[1] = product_of(height, 1);
     recipe->sizes[2] = product_of(1 << LOW_BITS, 1);
     recipe->sizes[3] = product_of(1 << HIGH_BITS, 1);
     recipe->strides[1] = product_of(VECTOR_BYTES, 1);
     recipe->strides[2] = product_of(VECTOR_BYTES, 1 << LOW_BITS);
 
     struct ir_builder b = ir_before(gpu->function, load);
-    struct ir_value *kept =
-        ir_binary_int(&b, IR_MIN, ir_binary_int(&b, IR_MAX, rows.count, 0), height);
-    struct ir_value *dropped =
-        ir_binary(&b, IR_SUB, ir_const(&b, kept->type, (uint64_t)height), kept);
     struct ir_value *address = ir_binary_int(&b, IR_SUB, ir_bitcast(&b, rows.first, IR_I64), BASE);
-    address = ir_binary(&b, IR_SUB, address, ir_binary(&b, IR_MUL, dropped, rows.stride));
+    for (int n = 0; n < 2; n++) {
+        recipe->sizes[n] = product_of(ir_size(type, tensor_map_axis(type, axis, n)), 1);
+        tile->coordinates[n] = ir_const(&b, ir_scalar(IR_I32), 0);
+    }
     struct ir_value *units = ir_binary_int(&b, IR_SHR, address, floor_log2(VECTOR_BYTES));
     struct ir_value *low = ir_binary_int(&b, IR_AND, units, (1 << LOW_BITS) - 1);
-    tile->coordinates[0] = ir_const(&b, ir_scalar(IR_I32), 0);
-    tile->coordinates[1] = ir_cast(&b, dropped, IR_I32);
     tile->coordinates[2] = ir_cast(&b, low, IR_I32);
     tile->coordinates[3] = ir_cast(&b, ir_binary_int(&b, IR_SHR, units, LOW_BITS), IR_I32);
     return express(&recipe->strides[0], rows.stride, 1) ? tile : NULL;

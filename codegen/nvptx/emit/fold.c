@@ -141,11 +141,20 @@ static row *collect(const struct fold *f, const struct meeting *m, uint32_t inde
 
 /* Reductions */
 
+/* Short chains, then a tree. In a chain each multiply fuses with its addition, and few values are
+ * live at once. */
 static row combine_all(const struct fold *f, row *rows, int count) {
-    if (count == 1)
-        return rows[0];
-    row left = combine_all(f, rows, count / 2);
-    return combine(f, left, combine_all(f, rows + count / 2, count / 2));
+    enum {
+        LONGEST_CHAIN = 16
+    };
+    if (count > LONGEST_CHAIN) {
+        row left = combine_all(f, rows, count / 2);
+        return combine(f, left, combine_all(f, rows + count / 2, count / 2));
+    }
+    row total = rows[0];
+    for (int i = 1; i < count; i++)
+        total = combine(f, total, rows[i]);
+    return total;
 }
 
 static row reduce_registers(const struct fold *f, uint32_t index) {

@@ -6,6 +6,8 @@
 
 enum {
     PTX_KERNEL_CONVENTION = 71,
+    MOST_THREAD_REGISTERS = 255,
+    BLOCK_REGISTERS = 65536,
     TENSOR_MAP_BYTES = 128,
     TENSOR_MAP_ALIGNMENT = 64
 };
@@ -340,7 +342,11 @@ static void declare_kernel(struct lowering *l) {
     LLVMSetFunctionCallConv(l->function, PTX_KERNEL_CONVENTION);
     llvm_add_attribute(llvm, l->function, LLVMAttributeFunctionIndex, "convergent", 0);
     llvm_add_attribute(llvm, l->function, LLVMAttributeFunctionIndex, "nounwind", 0);
-    annotate(l, "reqntid", "reqntidx", (int)job->record.threads);
+    /* Told the block's size, an assembler inside the process spends registers until few blocks fit,
+     * which starves a kernel that waits for memory. So it is told only if registers could run out,
+     * or if the kernel lives on them. */
+    if (job->record.threads * MOST_THREAD_REGISTERS > BLOCK_REGISTERS || l->gpu->has_dot)
+        annotate(l, "reqntid", "reqntidx", (int)job->record.threads);
     if (job->options.max_registers)
         annotate(l, "maxnreg", "maxnreg", job->options.max_registers);
 }
