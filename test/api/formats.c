@@ -1,6 +1,6 @@
 /* Each stored format has a sample in test/formats, which this release must open. A change that
  * breaks one needs a new version number for that format, and then `make baseline`, which runs this
- * program with --write. */
+ * program with --write. Bundles outlive releases, so theirs is never rewritten: see bundle.c. */
 #include "test/support/shell.h"
 #include "test/support/tuned.h"
 
@@ -55,17 +55,6 @@ static void tuning_results_open(void **state) {
     assert_int_equal(resolution.trial_count, 3);
 }
 
-static void a_bundle_opens(void **state) {
-    struct host *host = host_of(state);
-    kiln_module *module;
-    kiln_kernel *kernel;
-    assert_ok(kiln_module_load(host->runtime, SAMPLES "bundle.kiln", &module));
-    assert_ok(kiln_kernel_register(module, "increment", NULL, &kernel));
-    kiln_arg x = host_buffer(host, KILN_F32, 16, NULL);
-    assert_ok(kiln_launch(kernel, NULL, ARGS(x, kiln_int(16))));
-    assert_all(host, x, 1);
-}
-
 static void a_case_opens(void **state) {
     (void)state;
     shell(0, "$KILN check --device cpu " SAMPLES "case.json");
@@ -102,11 +91,6 @@ static int write_samples(void) {
           "rm -f " SAMPLES "cache/* && cp %s/*.kiln " SAMPLES "cache && "
           "ln -sfr " SAMPLES "cache/*.kiln test/fuzz/seeds/entry/sample.kiln",
           host->cache);
-
-    kernel = register_sample(host, "increment", "BLOCK=[64]");
-    assert_ok(kiln_kernel_compile(kernel, ARGS(kiln_buffer(NULL, KILN_F32, 16), kiln_int(16)), NULL,
-                                  &binary));
-    assert_ok(kiln_bundle_export(&kernel, NULL, 1, write_file, SAMPLES "bundle.kiln"));
     return host_tear_down(&state);
 }
 
@@ -116,7 +100,6 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         ON_CPU(a_cache_entry_opens),
         ON_BOTH(tuning_results_open),
-        ON_BOTH(a_bundle_opens),
         cmocka_unit_test(a_case_opens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
