@@ -465,7 +465,7 @@ KILN_API kiln_status kiln_kernel_slot(const kiln_kernel *kernel, const char *nam
 /* ---- Launching ---- */
 
 enum {
-    KILN_EXPLICIT_GRID = 1, /* Use `grid` even if it is all zero. */
+    KILN_EXPLICIT_GRID = 1, /* Use `grid` even if it ends in zero, and so is empty. */
     KILN_COOPERATIVE = 2,   /* All programs are resident together. */
     KILN_DEPENDENT = 4      /* It may start before the stream's previous kernel ends. */
 };
@@ -892,7 +892,9 @@ enum {
     KILN_PLAN_DESCRIBE_ONLY = 1, /* Let externals be missing. The plan can have no instance. */
     KILN_PLAN_NO_GRAPHS = 2,     /* Launch each step by itself. */
     KILN_PLAN_NO_BLAS = 4,       /* Multiply matrices with Kiln's own kernel, even on a GPU. */
-    KILN_PLAN_NO_TUNING = 8      /* Take a stored winner, or else each kernel's first config. */
+    KILN_PLAN_NO_TUNING = 8,     /* Take a stored winner, or else each kernel's first config. */
+    KILN_PLAN_NO_BRANCHES = 16,  /* In a graph, run no two steps at once. */
+    KILN_PLAN_ALL_BLAS = 32      /* Give cuBLAS even the small products that Kiln does sooner. */
 };
 
 typedef struct kiln_plan_options {
