@@ -4,10 +4,9 @@
 
 #include "cli/options.h"
 
-#define COMMANDS(X)                                                                       \
-    X(list)                                                                               \
-    X(compile) X(wrap) X(bundle) X(check) X(metrics) X(tune) X(bench) X(profile) X(cache) \
-        X(doctor)
+#define COMMANDS(X) \
+    X(list)         \
+    X(compile) X(wrap) X(bundle) X(check) X(metrics) X(tune) X(bench) X(profile) X(cache) X(doctor)
 
 #define AS_DECLARATION(name) extern const struct command name##_command;
 COMMANDS(AS_DECLARATION)

@@ -2,6 +2,7 @@
  * it supplies. What is left is a launch's arguments. */
 #include "lib/kernel.h"
 
+#include "base/fork.h"
 #include "base/heap.h"
 #include "lib/api.h"
 #include "lib/arg.h"
@@ -180,10 +181,10 @@ kiln_status kernel_register(kiln_module *module, const char *name,
         kernel_free(made);
         return status;
     }
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     made->next = module->kernels;
     module->kernels = made;
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
     *kernel = made;
     return KILN_OK;
 }
@@ -202,12 +203,12 @@ void kiln_kernel_destroy(kiln_kernel *kernel) {
     if (!kernel)
         return;
     kiln_runtime *runtime = kernel->runtime;
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     kiln_kernel **link = &kernel->module->kernels;
     while (*link != kernel)
         link = &(*link)->next;
     *link = kernel->next;
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
     tuning_stop(kernel->tuning);
     kiln_runtime_flush(runtime);
     tuning_destroy(kernel->tuning);

@@ -6,6 +6,7 @@
  * skips to the variant when it can. */
 #include "lib/launch.h"
 
+#include "base/fork.h"
 #include "hooks/subscribers.h"
 #include "lib/api.h"
 #include "lib/mailbox.h"
@@ -165,9 +166,9 @@ launch_variant(const struct request *request, const struct variant *variant,
 
 /* So that the next such call goes straight to the generic variant. It is only a short cut. */
 static void note_unbundled(kiln_kernel *kernel, const struct specialization *specialization) {
-    pthread_mutex_lock(&kernel->lock);
+    brief_lock(&kernel->lock);
     memo_put(&kernel->unbundled, specialization->key, specialization->key_length, kernel);
-    pthread_mutex_unlock(&kernel->lock);
+    brief_unlock(&kernel->lock);
 }
 
 OUT_OF_LINE static kiln_status launch_cold(const struct request *request,

@@ -1,4 +1,5 @@
 #include "lib/mailbox.h"
+#include "base/fork.h"
 
 static uint32_t site_count(const struct variant *variant) {
     return variant->program->binary.facts.site_count;
@@ -8,24 +9,24 @@ void mailbox_add_sites(struct variant *variant) {
     if (!site_count(variant))
         return;
     kiln_runtime *runtime = variant->kernel->runtime;
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     variant->first_site = runtime->site_count + 1;
     runtime->site_count += site_count(variant);
     variant->next_with_sites = runtime->variants_with_sites;
     runtime->variants_with_sites = variant;
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
 }
 
 void mailbox_remove_sites(struct variant *variant) {
     if (!site_count(variant))
         return;
     kiln_runtime *runtime = variant->kernel->runtime;
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     struct variant **link = &runtime->variants_with_sites;
     while (*link != variant)
         link = &(*link)->next_with_sites;
     *link = variant->next_with_sites;
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
 }
 
 static kiln_status describe(const kiln_runtime *runtime, struct assert_mailbox word) {
@@ -53,8 +54,8 @@ kiln_status mailbox_report(kiln_runtime *runtime) {
         return KILN_OK;
     for (int axis = 0; axis < 3; axis++)
         word.program[axis] = __atomic_load_n(&mailbox->program[axis], __ATOMIC_RELAXED);
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     kiln_status status = describe(runtime, word);
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
     return status;
 }

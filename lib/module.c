@@ -134,10 +134,10 @@ kiln_status kiln_module_create(kiln_runtime *runtime, const kiln_module_options 
         module_free(made);
         return status;
     }
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     made->next = runtime->modules;
     runtime->modules = made;
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
     *module = made;
     return KILN_OK;
 }
@@ -155,12 +155,12 @@ void kiln_module_destroy(kiln_module *module) {
     if (!module)
         return;
     kiln_runtime *runtime = module->runtime;
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     kiln_module **link = &runtime->modules;
     while (*link != module)
         link = &(*link)->next;
     *link = module->next;
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
     module_free(module);
 }
 

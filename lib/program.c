@@ -1,5 +1,6 @@
 #include "lib/program.h"
 
+#include "base/fork.h"
 #include "base/heap.h"
 #include "base/thread.h"
 #include "lib/bundle/bundle.h"
@@ -8,11 +9,9 @@
 
 void programs_start(struct programs *programs) {
     pthread_mutex_init(&programs->lock, NULL);
-    pthread_cond_init(&programs->changed, NULL);
 }
 
 void programs_finish(struct programs *programs) {
-    pthread_cond_destroy(&programs->changed);
     pthread_mutex_destroy(&programs->lock);
 }
 
@@ -144,14 +143,14 @@ static void destroy(struct program *program) {
 
 /* Gives the key's program once it is ready; or else a new one, which the caller must make. */
 static struct program *join_or_claim(struct programs *programs, struct digest key) {
-    pthread_mutex_lock(&programs->lock);
+    brief_lock(&programs->lock);
     struct program **link = link_to(programs, key);
     while (*link && !(*link)->ready) {
         /* In the child of a fork, its maker is gone, and what it had made is in no known state. */
         if ((*link)->process != getpid())
             *link = (*link)->next;
         else
-            pthread_cond_wait(&programs->changed, &programs->lock);
+            brief_pause(&programs->lock);
         link = link_to(programs, key);
     }
     if (!*link)
@@ -159,19 +158,18 @@ static struct program *join_or_claim(struct programs *programs, struct digest ke
     struct program *program = *link;
     if (program)
         program->users++;
-    pthread_mutex_unlock(&programs->lock);
+    brief_unlock(&programs->lock);
     return program;
 }
 
 /* After a failure, each thread that waited tries for itself, and so gets its own message. */
 static void announce(struct programs *programs, struct program *program, bool made) {
-    pthread_mutex_lock(&programs->lock);
+    brief_lock(&programs->lock);
     if (made)
         program->ready = true;
     else
         *link_to(programs, program->key) = program->next;
-    pthread_cond_broadcast(&programs->changed);
-    pthread_mutex_unlock(&programs->lock);
+    brief_unlock(&programs->lock);
 }
 
 kiln_status program_acquire(struct build *build, struct program **result) {
@@ -195,11 +193,11 @@ kiln_status program_acquire(struct build *build, struct program **result) {
 
 void program_release(kiln_runtime *runtime, struct program *program) {
     struct programs *programs = &runtime->programs;
-    pthread_mutex_lock(&programs->lock);
+    brief_lock(&programs->lock);
     bool last = --program->users == 0;
     if (last)
         *link_to(programs, program->key) = program->next;
-    pthread_mutex_unlock(&programs->lock);
+    brief_unlock(&programs->lock);
     if (last) {
         runtime->device->ops->unload(runtime->device, &program->code);
         destroy(program);

@@ -29,7 +29,6 @@ enum {
 
 struct programs {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
     struct program *buckets[PROGRAM_BUCKETS];
 };
 

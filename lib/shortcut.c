@@ -1,5 +1,6 @@
 #include "lib/shortcut.h"
 
+#include "base/fork.h"
 #include "base/heap.h"
 #include "lib/api.h"
 #include "lib/arg.h"
@@ -165,14 +166,14 @@ static void learn(struct call *call, uint32_t count, const uint64_t *key, int ke
     if (param_count >= 0 && (variant_peek(call, &config->info, 0, &variant) != KILN_OK || !variant))
         return;
 
-    if (pthread_mutex_trylock(&kernel->tuning->lock) != 0)
+    if (!brief_try_lock(&kernel->tuning->lock))
         return;
     if (settled_config(call) == config) {
         memo_put(&shortcuts->by_key, key, key_length,
                  variant ? share(variant, config, param_count) : &dead_end);
         shortcuts->is_full = shortcuts->by_key.count >= SHORTCUT_MAX_KEYS;
     }
-    pthread_mutex_unlock(&kernel->tuning->lock);
+    brief_unlock(&kernel->tuning->lock);
 }
 
 /* Learning locks and allocates. So a frozen runtime does none, and nor does a kernel that is

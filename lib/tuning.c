@@ -3,6 +3,7 @@
 #include "lib/tune/tune.h"
 
 #include "base/bits.h"
+#include "base/fork.h"
 #include "lib/arg.h"
 
 #include <string.h>
@@ -174,11 +175,11 @@ kiln_status tune_ask_row(struct tuning *tuning, const struct config *config) {
     int64_t grid[3] = {1, 1, 1};
     TRY(tune_blame_hook(&(struct call){.kernel = tuning->kernel}, "row_grid",
                         tuning->options.row_grid(tuning->options.user, &config->info, grid)));
-    pthread_mutex_lock(&tuning->lock);
+    brief_lock(&tuning->lock);
     if (!row->was_asked)
         memcpy(row->info.fixed, grid, sizeof grid);
     row->was_asked = true;
-    pthread_mutex_unlock(&tuning->lock);
+    brief_unlock(&tuning->lock);
     return KILN_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "lib/variant.h"
 
+#include "base/fork.h"
 #include "base/heap.h"
 #include "hooks/subscribers.h"
 #include "lib/api.h"
@@ -78,14 +79,14 @@ static kiln_status publish(kiln_kernel *kernel, const struct specialization *spe
                            struct variant **variant) {
     const uint64_t *key = specialization->key;
     int length = specialization->key_length;
-    pthread_mutex_lock(&kernel->lock);
+    brief_lock(&kernel->lock);
     struct variant *earlier = memo_get(&kernel->variants, key, length);
     kiln_status status = earlier ? KILN_OK : memo_put(&kernel->variants, key, length, *variant);
     if (!earlier && status == KILN_OK) {
         (*variant)->earlier = kernel->newest_variant;
         kernel->newest_variant = *variant;
     }
-    pthread_mutex_unlock(&kernel->lock);
+    brief_unlock(&kernel->lock);
     if (earlier || status != KILN_OK) {
         variant_release(*variant);
         *variant = earlier;

@@ -2,6 +2,7 @@
 #include "lib/plan/plan.h"
 
 #include "base/embedded.h"
+#include "base/fork.h"
 #include "base/heap.h"
 #include "lib/api.h"
 #include "lib/plan/tracer.h"
@@ -124,10 +125,10 @@ kiln_status kiln_plan_create(kiln_runtime *runtime, const kiln_plan_options *opt
     made->has_gpu = runtime->device->kind != KILN_DEVICE_CPU;
     made->arena = (struct arena){.limit = PLAN_MAX_MEMORY, .limit_name = "a plan's memory"};
     pthread_mutex_init(&made->lock, NULL);
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     made->next = runtime->plans;
     runtime->plans = made;
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
 
     kiln_status status = start(made, &whole);
     if (status == KILN_OK)
@@ -149,12 +150,12 @@ void kiln_plan_destroy(kiln_plan *plan) {
     if (!plan)
         return;
     kiln_runtime *runtime = plan->runtime;
-    pthread_mutex_lock(&runtime->lock);
+    brief_lock(&runtime->lock);
     kiln_plan **link = &runtime->plans;
     while (*link != plan)
         link = &(*link)->next;
     *link = plan->next;
-    pthread_mutex_unlock(&runtime->lock);
+    brief_unlock(&runtime->lock);
 
     while (plan->instances)
         kiln_instance_destroy(plan->instances);

@@ -1,6 +1,7 @@
 /* Work in the background: a queue for each kernel, and a thread that lasts while it has jobs. */
 #include "lib/tune/tune.h"
 
+#include "base/fork.h"
 #include "base/heap.h"
 #include "base/thread.h"
 #include "lib/api.h"
@@ -68,27 +69,26 @@ static kiln_status run_job(struct job *job, bool is_dropped) {
 static void *work(void *data) {
     struct tuning *tuning = data;
     struct background *background = &tuning->background;
-    pthread_mutex_lock(&tuning->lock);
+    brief_lock(&tuning->lock);
     for (struct job *job; (job = background->jobs);) {
         bool is_dropped = background->is_closing;
-        pthread_mutex_unlock(&tuning->lock);
+        brief_unlock(&tuning->lock);
         kiln_status status = run_job(job, is_dropped);
         char *message = status == KILN_OK ? NULL : heap_string(error_message());
-        pthread_mutex_lock(&tuning->lock);
+        brief_lock(&tuning->lock);
         background->jobs = job->next;
         if (background->status == KILN_OK) {
             background->status = status;
             background->message = message;
             message = NULL;
         }
-        pthread_mutex_unlock(&tuning->lock);
+        brief_unlock(&tuning->lock);
         heap_free(message);
         free_job(job);
-        pthread_mutex_lock(&tuning->lock);
+        brief_lock(&tuning->lock);
     }
     background->is_working = false;
-    pthread_cond_broadcast(&tuning->changed);
-    pthread_mutex_unlock(&tuning->lock);
+    brief_unlock(&tuning->lock);
     return NULL;
 }
 
@@ -125,7 +125,7 @@ static kiln_status enqueue(struct tuning *tuning, struct job *job) {
 static void await_jobs(struct tuning *tuning) {
     tidy(&tuning->background);
     while (tuning->background.is_working)
-        pthread_cond_wait(&tuning->changed, &tuning->lock);
+        brief_pause(&tuning->lock);
     tidy(&tuning->background);
 }
 
@@ -133,11 +133,11 @@ static void await_jobs(struct tuning *tuning) {
 
 static int count_jobs(struct tuning *tuning, const struct config *config) {
     int count = 0;
-    pthread_mutex_lock(&tuning->lock);
+    brief_lock(&tuning->lock);
     tidy(&tuning->background);
     for (const struct job *job = tuning->background.jobs; job; job = job->next)
         count += job->config == config;
-    pthread_mutex_unlock(&tuning->lock);
+    brief_unlock(&tuning->lock);
     return count;
 }
 
@@ -164,9 +164,9 @@ static kiln_status submit(const struct call *call, const struct config *config) 
     job->rig = stream_rig_of(call->kernel->runtime, call->stream);
     kiln_status status = protect(fill_job, job);
     if (status == KILN_OK) {
-        pthread_mutex_lock(&tuning->lock);
+        brief_lock(&tuning->lock);
         status = enqueue(tuning, job);
-        pthread_mutex_unlock(&tuning->lock);
+        brief_unlock(&tuning->lock);
     }
     if (status != KILN_OK)
         free_job(job);
@@ -189,17 +189,17 @@ kiln_status background_compile(const struct call *call, const struct config *con
 }
 
 void background_close(struct tuning *tuning) {
-    pthread_mutex_lock(&tuning->lock);
+    brief_lock(&tuning->lock);
     tuning->background.is_closing = true;
     await_jobs(tuning);
-    pthread_mutex_unlock(&tuning->lock);
+    brief_unlock(&tuning->lock);
     heap_free(tuning->background.message);
 }
 
 kiln_status kiln_kernel_wait(kiln_kernel *kernel) {
     REQUIRE(kernel);
     struct background *background = &kernel->tuning->background;
-    pthread_mutex_lock(&kernel->tuning->lock);
+    brief_lock(&kernel->tuning->lock);
     await_jobs(kernel->tuning);
     kiln_status status = background->status;
     if (status != KILN_OK)
@@ -208,6 +208,6 @@ kiln_status kiln_kernel_wait(kiln_kernel *kernel) {
     background->message = NULL;
     background->status = KILN_OK;
     background->compile_failed = false;
-    pthread_mutex_unlock(&kernel->tuning->lock);
+    brief_unlock(&kernel->tuning->lock);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "autotune/mirror.h"
 #include "base/bits.h"
+#include "base/fork.h"
 #include "lib/api.h"
 #include "lib/native/block.h"
 
@@ -306,9 +307,9 @@ kiln_status kiln_kernel_pin(kiln_kernel *kernel, const kiln_config *pin) {
     kiln_status status = pin ? scope_run(&tuning->catalog.scope, make_roster, &pinning) : KILN_OK;
     if (status != KILN_OK)
         return error_set(status, "%s: %s", kernel->info.name, error_message());
-    pthread_mutex_lock(&tuning->lock);
+    brief_lock(&tuning->lock);
     tuning->roster = pinning.roster;
     tune_forget(tuning);
-    pthread_mutex_unlock(&tuning->lock);
+    brief_unlock(&tuning->lock);
     return KILN_OK;
 }

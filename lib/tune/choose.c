@@ -8,6 +8,7 @@
 #include "lib/tune/tune.h"
 
 #include "base/bits.h"
+#include "base/fork.h"
 #include "base/map.h"
 
 #include <stdlib.h>
@@ -29,9 +30,9 @@ struct decision {
 };
 
 void tune_locked(struct tuning *tuning, void (*body)(void *data), void *data) {
-    pthread_mutex_lock(&tuning->lock);
+    brief_lock(&tuning->lock);
     kiln_status status = protect(body, data);
-    pthread_mutex_unlock(&tuning->lock);
+    brief_unlock(&tuning->lock);
     or_fail(status);
 }
 
@@ -300,18 +301,17 @@ static bool await_turn(struct decision *d) {
             d->obstacle = "the call comes from one of its own tuning's callbacks";
         if (!claim || d->obstacle)
             return false;
-        pthread_cond_wait(&d->tuning->changed, &d->tuning->lock);
+        brief_pause(&d->tuning->lock);
     }
 }
 
 static void withdraw(struct tuning *tuning, const struct claim *claim) {
-    pthread_mutex_lock(&tuning->lock);
+    brief_lock(&tuning->lock);
     struct claim **link = &tuning->claims;
     while (*link != claim)
         link = &(*link)->next;
     *link = claim->next;
-    pthread_cond_broadcast(&tuning->changed);
-    pthread_mutex_unlock(&tuning->lock);
+    brief_unlock(&tuning->lock);
 }
 
 static const char *find_obstacle(const struct call *call, enum purpose purpose) {
@@ -330,7 +330,7 @@ kiln_status tune_choose(const struct call *call, enum purpose purpose, struct ch
                          .obstacle = find_obstacle(call, purpose)};
     struct claim claim = {words, pthread_self(), getpid(), NULL};
 
-    pthread_mutex_lock(&tuning->lock);
+    brief_lock(&tuning->lock);
     bool is_settled = await_turn(&d);
     bool claims = !is_settled && !d.obstacle;
     if (claims) {
@@ -338,7 +338,7 @@ kiln_status tune_choose(const struct call *call, enum purpose purpose, struct ch
         tuning->claims = &claim;
     }
     d.roster = tuning->roster;
-    pthread_mutex_unlock(&tuning->lock);
+    brief_unlock(&tuning->lock);
 
     kiln_status status = is_settled ? KILN_OK : protect(decide, &d);
     if (claims)

@@ -409,7 +409,6 @@ kiln_status tuning_create(kiln_kernel *kernel, const kiln_kernel_options *option
     if (!tuning)
         return KILN_ERROR_MEMORY;
     pthread_mutex_init(&tuning->lock, NULL);
-    pthread_cond_init(&tuning->changed, NULL);
     tuning->kernel = kernel;
     tuning->catalog.scope = (struct scope){
         .count = kernel->slot_count,
@@ -444,7 +443,6 @@ void tuning_destroy(struct tuning *tuning) {
     memo_release(&tuning->distinct_choices, NULL);
     arena_release(&tuning->arena);
     catalog_release(&tuning->catalog);
-    pthread_cond_destroy(&tuning->changed);
     pthread_mutex_destroy(&tuning->lock);
     heap_free(tuning);
 }

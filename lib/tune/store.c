@@ -9,6 +9,7 @@
 #include "lib/tune/tune.h"
 
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/map.h"
 #include "base/thread.h"
 #include "lib/api.h"
@@ -290,8 +291,8 @@ kiln_status kiln_kernel_import_winners(kiln_kernel *kernel, const char *json) {
 
     kiln_status status = protect_on_large_stack(import_all, &transfer);
     arena_release(&transfer.arena);
-    pthread_mutex_lock(&kernel->tuning->lock);
+    brief_lock(&kernel->tuning->lock);
     tune_forget(kernel->tuning);
-    pthread_mutex_unlock(&kernel->tuning->lock);
+    brief_unlock(&kernel->tuning->lock);
     return status;
 }

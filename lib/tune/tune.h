@@ -97,7 +97,6 @@ struct tuning {
     struct digest setup;          /* the roster's identity, less its configs */
 
     pthread_mutex_t lock;
-    pthread_cond_t changed;
     struct arena arena;
     struct claim *claims;
     struct memo distinct_choices;            /* so that keys share them, and memory stays bounded */

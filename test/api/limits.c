@@ -43,7 +43,7 @@ struct excess {
            "    for j in tl.static_range(" trips "):\n        " step "\n    tl.store(x + i, v)\n"
 #define TUNED(configs)                                                                        \
     "@triton.autotune(" configs ", key=[])\n@triton.jit\ndef k(x, n, B: tl.constexpr):\n    " \
-                                "pass\n"
+    "pass\n"
 #define HOOKED(step)                                         \
     "def hook(a):\n    for i in range(2000):\n        " step \
     "\n" TUNED("[triton.Config({'B': 1}, pre_hook=hook)]")

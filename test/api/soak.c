@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define CAN_WEIGH false /* the sanitizer's allocator keeps what is freed, and finds leaks itself \
-                         */
+/* The sanitizer's allocator keeps what is freed, and finds leaks itself. */
+#define CAN_WEIGH false
 #else
 #define CAN_WEIGH true
 #endif

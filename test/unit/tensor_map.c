@@ -75,7 +75,8 @@ static void malformed_code_is_refused(void **state) {
         struct tensor_map_recipe broken = recipe;
         struct tensor_map map;
         broken.base = bases[i];
-        assert_false(tensor_map_make(&device, &broken, &(struct host_launch){words, 4, NULL}, &map));
+        assert_false(
+            tensor_map_make(&device, &broken, &(struct host_launch){words, 4, NULL}, &map));
     }
 }
 
