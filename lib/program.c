@@ -62,7 +62,7 @@ static bool suits(const struct build *build, const struct binary_facts *facts) {
     for (int axis = 0; axis < 3; axis++)
         is_general &= record->grid_limit[axis] >= kernel->runtime->device->grid_limit[axis];
     return facts->parameter_count == (uint32_t)kernel->parameter_count &&
-           (is_general || !(build->which & VARIANT_GENERAL));
+           (record->threads || kernel->block) && (is_general || !(build->which & VARIANT_GENERAL));
 }
 
 /* Whether a binary that was found has decided the build's `status`. */
