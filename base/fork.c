@@ -23,7 +23,11 @@ static void open_gates(void) {
     pthread_rwlock_unlock(&gate);
 }
 
+/* The child's thread is not the one that closed them, so it cannot open them. */
 static void renew_gates(void) {
+#ifdef __SANITIZE_THREAD__
+    open_gates(); /* which is all that the sanitizer can see */
+#endif
     gate = (pthread_rwlock_t)OPEN_GATE;
     brief_gate = (pthread_rwlock_t)OPEN_GATE;
 }

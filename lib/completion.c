@@ -178,14 +178,17 @@ static kiln_status deliver_through(kiln_runtime *runtime, const struct timed_lau
     return result;
 }
 
+/* Every launch polls. Polls give way to a flush, or busy threads could keep it waiting for ever. */
 static kiln_status deliver_queue(kiln_runtime *runtime, bool wait) {
     struct completions *completions = &runtime->completions;
     kiln_status status = KILN_OK;
     pthread_mutex_lock(&completions->lock);
+    completions->flushes += wait;
     while (wait && completions->delivering &&
            !pthread_equal(completions->deliverer, pthread_self()))
         pthread_cond_wait(&completions->delivered, &completions->lock);
-    if (completions->oldest && !completions->delivering)
+    completions->flushes -= wait;
+    if (completions->oldest && !completions->delivering && (wait || !completions->flushes))
         status = deliver_through(runtime, completions->newest, wait);
     pthread_mutex_unlock(&completions->lock);
     return status;

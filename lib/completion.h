@@ -13,7 +13,8 @@ struct completions {
     pthread_mutex_t lock;
     pthread_cond_t delivered;
     struct timed_launch *oldest, *newest, *spare;
-    int count; /* of timed launches, queued or not */
+    int count;   /* of timed launches, queued or not */
+    int flushes; /* that wait for their turn to deliver */
     bool delivering;
     pthread_t deliverer;
     struct timed_launch *previous; /* the last delivered; the deliverer's own */
