@@ -10,7 +10,7 @@ API_TESTS := $(call programs,test/api)
 FUZZ_TESTS := $(call programs,test/fuzz)
 TESTS := $(UNIT_TESTS) $(LLVM_TESTS) $(API_TESTS) $(FUZZ_TESTS)
 # ThreadSanitizer is slow, and has something to say only where a test starts threads.
-THREADED_TESTS = $(patsubst %.c,$(BUILD)/%,$(shell grep -l 'pthread_create(&' \
+THREADED_TESTS = $(patsubst %.c,$(BUILD)/%,$(shell grep -l 'pthread_create.&' \
     $(TESTS:$(BUILD)/%=%.c)))
 SIMULATOR := $(if $(wildcard test/sim/sim.mk),$(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libcublas.so.13)
 
