@@ -9,7 +9,6 @@ set -uo pipefail
 
 KILN_TEST_BUILD=$(realpath "$1")
 export KILN_TEST_BUILD
-export TSAN_OPTIONS="suppressions=$PWD/test/tsan.supp ${TSAN_OPTIONS:-}"
 unset KILN_REMOTE_CACHE KILN_REMOTE_KEY
 shift
 programs=("$@")

@@ -435,6 +435,9 @@ static int be_a_guest(void) {
 }
 
 static void the_process_is_left_as_it_was_and_may_fork(void **state) {
+#ifdef __SANITIZE_THREAD__
+    SKIP_UNLESS(false, "ThreadSanitizer lets no child of a threaded process start threads");
+#endif
     host_with_nvrtc(state);
     assert_int_equal(host_run_self("guest", "", NULL), 0);
 }
