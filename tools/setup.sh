@@ -32,8 +32,8 @@ install pkg-config      has_program pkg-config
 install cmake           has_program cmake
 dist    xz-utils        has_program xz
 python  python3-venv    python3 -mensurepip --version
-fuzz    clang-LLVM      has_llvm_file bin/clang
-fuzz    libclang-rt-LLVM-dev has_llvm_file lib/clang/*/lib/linux/libclang_rt.fuzzer-*.a
+fuzz    clang-LLVM      has_llvm_file --prefix bin/clang
+fuzz    libclang-rt-LLVM-dev has_llvm_file --prefix lib/clang/*/lib/linux/libclang_rt.fuzzer-*.a
 abi     abigail-tools   has_program abidiff
 lint    clang-format-14 has_program clang-format-14
 lint    clang-tidy-14   has_program clang-tidy-14
@@ -42,8 +42,13 @@ lint    shellcheck      has_program shellcheck
 
 has_program() { command -v "$1"; }
 has_library() { [[ $(cc -print-file-name="$1") == /* ]]; }
-has_llvm() { [ -f "$("${LLVM_CONFIG:-$(llvm_config)}" --libdir)/libLLVMNVPTXCodeGen.a" ]; }
-has_llvm_file() { compgen -G "$("${LLVM_CONFIG:-$(llvm_config)}" --prefix)/$1"; }
+has_llvm() { has_llvm_file --libdir libLLVMNVPTXCodeGen.a; }
+
+# With no LLVM the folder would be the root, where /bin/clang is some other version's.
+has_llvm_file() {
+    local folder
+    folder=$("${LLVM_CONFIG:-$(llvm_config)}" "$1") && compgen -G "$folder/$2"
+}
 
 llvm_config() {
     local version
