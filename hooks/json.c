@@ -1,6 +1,6 @@
 #include "hooks/json.h"
 
-#include "codegen/python/unicode.h"
+#include "base/utf8.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* A profiler is a set of built-in observers, each with a subscription of its own. */
+#include "base/api.h"
 #include "base/heap.h"
-#include "base/sized.h"
 #include "base/text.h"
 #include "hooks/observer.h"
 
@@ -69,8 +69,7 @@ static kiln_status start_members(kiln_profiler *profiler, const kiln_profiler_op
 }
 
 kiln_status kiln_profiler_start(const kiln_profiler_options *options, kiln_profiler **profiler) {
-    if (!profiler)
-        return error_set(KILN_ERROR_ARGUMENT, "kiln_profiler_start: profiler is NULL");
+    REQUIRE(profiler);
     *profiler = NULL;
     kiln_profiler_options copy;
     TRY(SIZED_READ(&copy, options, kiln_profiler_options));
@@ -88,9 +87,8 @@ kiln_status kiln_profiler_start(const kiln_profiler_options *options, kiln_profi
 }
 
 kiln_status kiln_profiler_summary(kiln_profiler *profiler, kiln_summary_visitor visit, void *user) {
-    if (!profiler || !visit)
-        return error_set(KILN_ERROR_ARGUMENT, "kiln_profiler_summary: %s is NULL",
-                         profiler ? "visit" : "profiler");
+    REQUIRE(profiler);
+    REQUIRE(visit);
     const struct member *summary = &profiler->members[SUMMARY];
     if (!summary->observer.state || !is_own(summary))
         return error_set(KILN_ERROR_ARGUMENT,

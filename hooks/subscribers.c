@@ -12,9 +12,9 @@
  * pass it by unless theirs is one of those. */
 #include "hooks/subscribers.h"
 
+#include "base/api.h"
 #include "base/error.h"
 #include "base/heap.h"
-#include "base/sized.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -248,8 +248,7 @@ static void free_retired(void) {
 kiln_status kiln_subscribe(const kiln_subscriber *subscriber, kiln_subscription **subscription) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const uint32_t pair = KILN_EVENT_BIT(KILN_EVENT_ENTER) | KILN_EVENT_BIT(KILN_EVENT_EXIT);
-    if (!subscription)
-        return error_set(KILN_ERROR_ARGUMENT, "kiln_subscribe: subscription is NULL");
+    REQUIRE(subscription);
     *subscription = NULL;
     kiln_subscriber copy;
     TRY(SIZED_READ(&copy, subscriber, kiln_subscriber));

@@ -1,12 +1,7 @@
 /* The public functions that need no handle. */
-#include "lib/api.h"
-
 #include "base/bits.h"
+#include "base/error.h"
 #include "codegen/triton/language.h"
-
-kiln_status api_null_error(const char *function, const char *name) {
-    return error_set(KILN_ERROR_ARGUMENT, "%s: '%s' is NULL", function, name);
-}
 
 const char *kiln_last_error(void) {
     return error_message();

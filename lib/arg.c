@@ -1,7 +1,7 @@
 #include "lib/arg.h"
 
+#include "base/api.h"
 #include "base/bits.h"
-#include "base/sized.h"
 #include "codegen/triton/language.h"
 #include "codegen/triton/signature.h"
 #include "lib/module.h"

@@ -1,6 +1,6 @@
 #include "lib/call.h"
 
-#include "lib/api.h"
+#include "base/api.h"
 #include "lib/arg.h"
 
 #include <inttypes.h>

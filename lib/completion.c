@@ -1,10 +1,10 @@
 #include "lib/completion.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/heap.h"
 #include "base/thread.h"
 #include "hooks/subscribers.h"
-#include "lib/api.h"
 #include "lib/runtime.h"
 
 /* With this many unfinished, further launches go untimed, so that none has to wait. */

@@ -1,8 +1,8 @@
 /* Tensors to and from DLPack. Its two structs have kept their layout in every version, so they are
  * declared here, and neither Kiln nor its hosts need its header. */
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/heap.h"
-#include "lib/api.h"
 #include "lib/arg.h"
 #include "lib/runtime.h"
 

@@ -2,13 +2,13 @@
  * it supplies. What is left is a launch's arguments. */
 #include "lib/kernel.h"
 
+#include "base/api.h"
 #include "base/fork.h"
 #include "base/heap.h"
-#include "lib/api.h"
 #include "lib/arg.h"
 #include "lib/bundle/bundle.h"
 #include "lib/native/block.h"
-#include "lib/tuning.h"
+#include "lib/tune/tuning.h"
 #include "lib/variant.h"
 
 #include <string.h>

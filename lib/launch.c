@@ -1,19 +1,19 @@
 /* A launch, from the host's arguments to the device:
  *
- *     bind (call.c) -> config and grid (tuning.c) -> specialise -> variant -> hooks -> device
+ *     bind (call.c) -> config and grid (tune/) -> specialise -> variant -> hooks -> device
  *
  * When all is warm, that reads the kernel and writes only to the stack. kiln_launch, in shortcut.c,
  * skips to the variant when it can. */
 #include "lib/launch.h"
 
+#include "base/api.h"
 #include "base/fork.h"
 #include "hooks/subscribers.h"
-#include "lib/api.h"
 #include "lib/mailbox.h"
 #include "lib/native/block.h"
 #include "lib/overlap.h"
 #include "lib/tensor_map.h"
-#include "lib/tuning.h"
+#include "lib/tune/tuning.h"
 
 #include <inttypes.h>
 #include <string.h>

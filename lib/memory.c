@@ -1,6 +1,6 @@
 /* The device's memory: the host's own, and Kiln's scratch. */
+#include "base/api.h"
 #include "base/bits.h"
-#include "lib/api.h"
 #include "lib/mailbox.h"
 
 #include <inttypes.h>

@@ -1,12 +1,11 @@
 /* What a kernel's source says of it, and what one launch of it costs. */
 #include "codegen/triton/metrics.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/heap.h"
-#include "base/sized.h"
-#include "lib/api.h"
 #include "lib/arg.h"
-#include "lib/tuning.h"
+#include "lib/tune/tuning.h"
 #include "lib/variant.h"
 
 /* NULL for a kernel in another language. */

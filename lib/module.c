@@ -1,9 +1,9 @@
 #include "lib/module.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/fork.h"
 #include "base/heap.h"
-#include "lib/api.h"
 #include "lib/arg.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "lib/runtime.h"
 
+#include "base/api.h"
 #include "base/environment.h"
 #include "base/heap.h"
 #include "hooks/environment.h"
-#include "lib/api.h"
 #include "lib/cache/disk.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "lib/shortcut.h"
 
+#include "base/api.h"
 #include "base/fork.h"
 #include "base/heap.h"
-#include "lib/api.h"
 #include "lib/arg.h"
 #include "lib/mailbox.h"
 #include "lib/overlap.h"

@@ -1,10 +1,10 @@
 /* What Kiln finds on this machine. */
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/heap.h"
 #include "codegen/nvrtc/nvrtc.h"
-#include "lib/api.h"
-#include "lib/compiler.h"
 #include "lib/device/blas.h"
+#include "lib/device/compiler.h"
 #include "lib/device/driver.h"
 #include "lib/toolchain.h"
 

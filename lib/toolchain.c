@@ -1,14 +1,14 @@
 #include "lib/toolchain.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/build_id.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/fork.h"
 #include "base/heap.h"
-#include "lib/api.h"
 #include "lib/device/driver.h"
-#include "lib/locate.h"
+#include "lib/device/locate.h"
 
 #include <stdio.h>
 #include <stdlib.h>

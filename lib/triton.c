@@ -7,7 +7,7 @@
 #include "codegen/triton/signature.h"
 #include "lib/arg.h"
 #include "lib/build.h"
-#include "lib/compiler.h"
+#include "lib/device/compiler.h"
 
 #include <string.h>
 

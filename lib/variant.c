@@ -1,14 +1,14 @@
 #include "lib/variant.h"
 
+#include "base/api.h"
 #include "base/fork.h"
 #include "base/heap.h"
 #include "hooks/subscribers.h"
-#include "lib/api.h"
 #include "lib/build.h"
 #include "lib/mailbox.h"
 #include "lib/native/block.h"
 #include "lib/overlap.h"
-#include "lib/tuning.h"
+#include "lib/tune/tuning.h"
 
 #include <string.h>
 

@@ -3,12 +3,12 @@
  *
  * The tensors share one allocation, in which each is aligned as the file does not align it. They
  * are read and not mapped, so a file that shrinks meanwhile gives an error and no signal. */
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/file.h"
 #include "base/heap.h"
 #include "base/map.h"
 #include "base/thread.h"
-#include "lib/api.h"
 #include "lib/arg.h"
 #include "lib/runtime.h"
 

@@ -1,6 +1,6 @@
 /* Numbers, strings and f-strings. The lexer has checked their shape; here they get their values. */
+#include "base/utf8.h"
 #include "codegen/python/parser.h"
-#include "codegen/python/unicode.h"
 
 #include <string.h>
 

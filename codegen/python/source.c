@@ -1,7 +1,7 @@
 #include "codegen/python/source.h"
 
 #include "base/bits.h"
-#include "codegen/python/unicode.h"
+#include "base/utf8.h"
 
 #include <iconv.h>
 #include <string.h>

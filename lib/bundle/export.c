@@ -1,7 +1,7 @@
+#include "base/api.h"
 #include "base/build_id.h"
 #include "base/fork.h"
 #include "base/thread.h"
-#include "lib/api.h"
 #include "lib/bundle/schema.h"
 #include "lib/tune/tune.h"
 

@@ -1,8 +1,8 @@
 #include "lib/bundle/schema.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/build_id.h"
-#include "base/sized.h"
 #include "lib/arg.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 #ifndef LIB_CACHE_CACHE_H
 #define LIB_CACHE_CACHE_H
 
-#include "lib/binary.h"
+#include "lib/cache/binary.h"
 
 enum {
     CACHE_MAX_ENTRY_BYTES = 256 << 20

@@ -1,9 +1,9 @@
 #include "lib/cache/disk.h"
 
+#include "base/api.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/heap.h"
-#include "lib/api.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -7,13 +7,13 @@
  * only. */
 #include "lib/cache/remote.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/environment.h"
 #include "base/fork.h"
 #include "base/heap.h"
 #include "base/library.h"
 #include "base/thread.h"
-#include "lib/api.h"
 #include "lib/cache/redis.h"
 
 #include <poll.h>

@@ -1,12 +1,12 @@
 #include "lib/device/blas.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/environment.h"
 #include "base/heap.h"
-#include "lib/api.h"
 #include "lib/device/blas_types.h"
 #include "lib/device/driver.h"
-#include "lib/locate.h"
+#include "lib/device/locate.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

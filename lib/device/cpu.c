@@ -2,7 +2,7 @@
 #include "base/bits.h"
 #include "base/heap.h"
 #include "base/thread.h"
-#include "lib/compiler.h"
+#include "lib/device/compiler.h"
 #include "lib/device/cpu_pool.h"
 
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #ifndef LIB_DEVICE_DEVICE_H
 #define LIB_DEVICE_DEVICE_H
 
-#include "lib/binary.h"
+#include "lib/cache/binary.h"
 
 #include <stdatomic.h>
 

@@ -1,9 +1,9 @@
 #include "lib/native/native.h"
 
 #include "autotune/config.h"
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/heap.h"
-#include "base/sized.h"
 #include "codegen/nvrtc/lexer.h"
 
 #include <string.h>

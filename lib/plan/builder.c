@@ -1,8 +1,8 @@
 /* Building a plan through the API. The host's texts are evaluated as a wrapper's lines would be, in
  * one frame that holds every name declared so far. */
+#include "base/api.h"
 #include "base/bits.h"
 #include "codegen/triton/describe.h"
-#include "lib/api.h"
 #include "lib/arg.h"
 #include "lib/plan/tracer.h"
 

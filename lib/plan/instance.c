@@ -5,10 +5,10 @@
  * When all is warm, that takes no lock, allocates nothing, and launches one graph. */
 #include "lib/plan/instance.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/heap.h"
 #include "hooks/subscribers.h"
-#include "lib/api.h"
 #include "lib/mailbox.h"
 
 #include <inttypes.h>

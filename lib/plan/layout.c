@@ -1,7 +1,7 @@
 #include "lib/plan/layout.h"
 
+#include "base/api.h"
 #include "base/bits.h"
-#include "lib/api.h"
 #include "lib/arg.h"
 
 #include <inttypes.h>

@@ -1,10 +1,10 @@
 /* A plan's life, and the runtime and kernels that it makes for itself. */
 #include "lib/plan/plan.h"
 
+#include "base/api.h"
 #include "base/embedded.h"
 #include "base/fork.h"
 #include "base/heap.h"
-#include "lib/api.h"
 #include "lib/plan/tracer.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Before a schedule's first run, all that is slow and needs no data is done at once: each launch is
  * checked and compiled, and so is each config that it may be tuned with, while another thread opens
  * cuBLAS. The run itself then only times the configs. */
+#include "base/api.h"
 #include "base/heap.h"
 #include "base/map.h"
 #include "base/thread.h"
-#include "lib/api.h"
 #include "lib/plan/instance.h"
 
 struct task {

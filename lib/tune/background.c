@@ -1,10 +1,10 @@
 /* Work in the background: a queue for each kernel, and a thread that lasts while it has jobs. */
 #include "lib/tune/tune.h"
 
+#include "base/api.h"
 #include "base/fork.h"
 #include "base/heap.h"
 #include "base/thread.h"
-#include "lib/api.h"
 
 #include <unistd.h>
 

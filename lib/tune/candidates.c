@@ -3,9 +3,9 @@
 #include "lib/tune/tune.h"
 
 #include "autotune/mirror.h"
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/fork.h"
-#include "lib/api.h"
 #include "lib/native/block.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "lib/tune/tune.h"
 
 #include "autotune/mirror.h"
-#include "lib/api.h"
+#include "base/api.h"
 #include "lib/arg.h"
 
 #include <string.h>

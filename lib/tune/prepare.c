@@ -2,9 +2,9 @@
  * true-or-false heuristics can fall. This is a search that stops once all is built. */
 #include "lib/tune/tune.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/thread.h"
-#include "lib/api.h"
 
 struct preparation {
     struct search search;

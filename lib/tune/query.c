@@ -1,8 +1,8 @@
 /* What a host can ask about tuning without launching. */
 #include "lib/tune/tune.h"
 
+#include "base/api.h"
 #include "base/bits.h"
-#include "lib/api.h"
 
 #include <string.h>
 

@@ -3,10 +3,9 @@
  * replaces what the source says, part by part. */
 #include "lib/tune/tune.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/heap.h"
-#include "base/sized.h"
-#include "lib/api.h"
 #include "lib/arg.h"
 
 #include <string.h>

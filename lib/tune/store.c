@@ -8,11 +8,11 @@
  * another's. Any failure to read is a miss, and any failure to write is ignored. */
 #include "lib/tune/tune.h"
 
+#include "base/api.h"
 #include "base/file.h"
 #include "base/fork.h"
 #include "base/map.h"
 #include "base/thread.h"
-#include "lib/api.h"
 #include "lib/cache/disk.h"
 
 #include <string.h>

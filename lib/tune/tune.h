@@ -1,4 +1,4 @@
-/* A kernel's tuning, shared by lib/tuning.c and the files of this folder.
+/* A kernel's tuning, as the files of this folder share it. The rest of lib starts at tuning.h.
  *
  *     tuning.c      a warm launch: outer heuristics -> key -> choice -> inner heuristics -> grid
  *     setup.c       registration: decorators and options -> configs, rows, formulas
@@ -19,7 +19,7 @@
 #include "autotune/script.h"
 #include "autotune/search.h"
 #include "lib/launch.h"
-#include "lib/tuning.h"
+#include "lib/tune/tuning.h"
 
 #include <sys/types.h>
 

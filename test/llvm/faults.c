@@ -6,7 +6,7 @@
  * The back ends are linked in, so their allocations count too, and LLVM's own do not. The linker
  * sends the C library's functions here: see mk/test.mk. */
 #include "base/text.h"
-#include "lib/compiler.h"
+#include "lib/device/compiler.h"
 #include "lib/device/driver.h"
 #include "test/support/host.h"
 

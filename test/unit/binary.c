@@ -1,5 +1,5 @@
 /* The stored form of a binary, and the assembler's versions. */
-#include "lib/binary.h"
+#include "lib/cache/binary.h"
 
 #include "lib/assembler.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/thread.h"
 #include "codegen/ir/passes.h"
-#include "lib/compiler.h"
+#include "lib/device/compiler.h"
 #include "lib/kernel.h"
 
 #include <stdio.h>

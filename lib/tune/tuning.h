@@ -1,6 +1,6 @@
 /* The way from a bound call to a launch: heuristics, the key, the config and its grid. */
-#ifndef LIB_TUNING_H
-#define LIB_TUNING_H
+#ifndef LIB_TUNE_TUNING_H
+#define LIB_TUNE_TUNING_H
 
 #include "lib/call.h"
 

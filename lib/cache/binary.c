@@ -1,6 +1,6 @@
 /* The stored form of a binary: a header, and then pieces, each with its length before it and a NUL
  * after it. Numbers are in the machine's own order, as a binary serves only its own kind. */
-#include "lib/binary.h"
+#include "lib/cache/binary.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* A compiled kernel as plain data: its code, and every fact that launching or tuning needs of it.
  * This is what the caches keep. */
-#ifndef LIB_BINARY_H
-#define LIB_BINARY_H
+#ifndef LIB_CACHE_BINARY_H
+#define LIB_CACHE_BINARY_H
 
 #include "base/hash.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
-#include "lib/compiler.h"
+#include "lib/device/compiler.h"
 
 #include "base/build_id.h"
 #include "base/heap.h"
-#include "lib/locate.h"
+#include "lib/device/locate.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>

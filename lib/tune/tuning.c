@@ -1,5 +1,5 @@
 /* From a bound call to a launch. When the key has a choice, nothing here locks or allocates; all
- * that is slower is in tune/. */
+ * that is slower is in the other files of this folder. */
 #include "lib/tune/tune.h"
 
 #include "base/bits.h"

@@ -1,6 +1,6 @@
 /* Finding the files that Kiln needs at run time. */
-#ifndef LIB_LOCATE_H
-#define LIB_LOCATE_H
+#ifndef LIB_DEVICE_LOCATE_H
+#define LIB_DEVICE_LOCATE_H
 
 #include "base/error.h"
 

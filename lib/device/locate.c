@@ -1,10 +1,10 @@
-#include "lib/locate.h"
+#include "lib/device/locate.h"
 
+#include "base/api.h"
 #include "base/bits.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/heap.h"
-#include "lib/api.h"
 
 #include <dlfcn.h>
 #include <glob.h>

@@ -1,8 +1,18 @@
-/* The public structs that begin with their own size, so that they can grow. */
-#ifndef BASE_SIZED_H
-#define BASE_SIZED_H
+/* What every public function does at its door: it checks pointers and flags, and copies the structs
+ * that begin with their own size, so that they can grow. */
+#ifndef BASE_API_H
+#define BASE_API_H
 
 #include "base/error.h"
+
+/* Returns KILN_ERROR_ARGUMENT from the calling function if the pointer is NULL. */
+#define REQUIRE(pointer)                               \
+    do {                                               \
+        if (!(pointer))                                \
+            return api_null_error(__func__, #pointer); \
+    } while (0)
+
+kiln_status api_null_error(const char *function, const char *name);
 
 /* Copies a caller's struct into one of this build's size. Fields that an older caller lacks become
  * zero, as all do if `from` is NULL. A newer caller is refused if it sets a field unknown here. */

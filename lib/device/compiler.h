@@ -1,6 +1,6 @@
 /* The LLVM library, which is opened on first use and never closed. */
-#ifndef LIB_COMPILER_H
-#define LIB_COMPILER_H
+#ifndef LIB_DEVICE_COMPILER_H
+#define LIB_DEVICE_COMPILER_H
 
 #include "codegen/backend.h"
 

@@ -1,4 +1,4 @@
-#include "base/sized.h"
+#include "base/api.h"
 
 #include "base/bits.h"
 
@@ -9,6 +9,10 @@ enum {
     SIZED_UNIT = 8, /* every release's size is a multiple: any other would cut a field in two */
     SIZED_LARGEST = 4096
 };
+
+kiln_status api_null_error(const char *function, const char *name) {
+    return error_set(KILN_ERROR_ARGUMENT, "%s: '%s' is NULL", function, name);
+}
 
 static kiln_status read_size(const void *callers, const char *type_name, uint32_t *given) {
     memcpy(given, callers, sizeof *given);
