@@ -4,6 +4,7 @@
 #include "cli/table.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum action {
@@ -14,7 +15,7 @@ enum action {
 
 struct inventory {
     json_t *rows;
-    size_t count, damaged;
+    size_t count, stale, damaged;
     uint64_t bytes;
 };
 
@@ -24,13 +25,15 @@ static void add_entry(void *user, const kiln_cache_entry *entry) {
     struct tm time;
     if (localtime_r(&(time_t){entry->last_used}, &time))
         strftime(last_used, sizeof last_used, "%F %T", &time);
+    const char *state = entry->sound ? "sound" : entry->stale ? "stale" : "damaged";
     json_array_append_new(inventory->rows,
-                          json_pack("{sososIsssbso}", "kernel", json_text(entry->name), "target",
+                          json_pack("{sososIssssso}", "kernel", json_text(entry->name), "target",
                                     json_text(entry->target), "bytes", (json_int_t)entry->bytes,
-                                    "last_used", last_used, "sound", entry->sound, "path",
+                                    "last_used", last_used, "state", state, "path",
                                     json_text(entry->path)));
     inventory->count++;
-    inventory->damaged += !entry->sound;
+    inventory->stale += entry->stale != 0;
+    inventory->damaged += !entry->sound && !entry->stale;
     inventory->bytes += entry->bytes;
 }
 
@@ -44,8 +47,8 @@ static struct inventory take_inventory(kiln_runtime *runtime) {
 static void print_damaged(const json_t *rows) {
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        if (json_is_false(json_object_get(row, "sound")))
-            print_line("%s: damaged, or in another format",
+        if (strcmp(json_string_value(json_object_get(row, "state")), "damaged") == 0)
+            print_line("%s: damaged, or other users can write to it",
                        json_string_value(json_object_get(row, "path")));
     }
 }
@@ -53,20 +56,20 @@ static void print_damaged(const json_t *rows) {
 static void print_totals(const struct options *options, const kiln_runtime_info *info,
                          const struct inventory *inventory, size_t removed) {
     if (options->json) {
-        json_t *totals =
-            json_pack("{sosIsIsIsIsI}", "folder", json_text(info->cache_folder), "entries",
-                      (json_int_t)inventory->count, "damaged", (json_int_t)inventory->damaged,
-                      "removed", (json_int_t)removed, "bytes", (json_int_t)inventory->bytes,
-                      "limit", (json_int_t)info->cache_limit);
+        json_t *totals = json_pack(
+            "{sosIsIsIsIsIsI}", "folder", json_text(info->cache_folder), "entries",
+            (json_int_t)inventory->count, "stale", (json_int_t)inventory->stale, "damaged",
+            (json_int_t)inventory->damaged, "removed", (json_int_t)removed, "bytes",
+            (json_int_t)inventory->bytes, "limit", (json_int_t)info->cache_limit);
         print_json(totals);
         json_decref(totals);
         return;
     }
     if (removed)
         print_line("%zu removed", removed);
-    print_line("%s: %zu binaries, %zu damaged, %.1f of %.0f MiB", info->cache_folder,
-               inventory->count, inventory->damaged, (double)inventory->bytes / 0x1p20,
-               (double)info->cache_limit / 0x1p20);
+    print_line("%s: %zu binaries, %zu stale, %zu damaged, %.1f of %.0f MiB", info->cache_folder,
+               inventory->count, inventory->stale, inventory->damaged,
+               (double)inventory->bytes / 0x1p20, (double)info->cache_limit / 0x1p20);
 }
 
 static size_t prune(const struct options *options, kiln_runtime *runtime,
@@ -84,7 +87,7 @@ static size_t prune(const struct options *options, kiln_runtime *runtime,
 static int run(const struct options *options) {
     static const struct column columns[] = {{"kernel", "kernel", 0}, {"target", "target", 0},
                                             {"bytes", "bytes", 0},   {"last_used", "last used", 0},
-                                            {"sound", "sound", 0},   {0}};
+                                            {"state", "state", 0},   {0}};
     if (options->operands.count > 1)
         quit(EXIT_USAGE, "cache takes one action; KILN_CACHE_DIR names the folder");
     enum action action =

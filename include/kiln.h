@@ -1065,12 +1065,14 @@ KILN_API const char *kiln_weights_metadata(const kiln_weights *weights, const ch
 
 typedef struct kiln_cache_entry {
     uint32_t size;
-    uint32_t sound; /* 0 if it is damaged or in another format; then `name` and `target` are "" */
+    uint32_t sound; /* 0 if it is damaged or stale; then `name` and `target` are "" */
     const char *path;
     const char *name; /* the kernel's */
     const char *target;
     uint64_t bytes;
     int64_t last_used; /* in seconds since 1970 */
+    uint32_t stale;    /* It is not damaged: another release or build wrote it, in its own form. */
+    uint32_t reserved;
 } kiln_cache_entry;
 
 typedef void (*kiln_cache_visitor)(void *user, const kiln_cache_entry *entry);

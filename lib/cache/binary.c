@@ -110,15 +110,32 @@ static struct ir_cost_model take_cost_model(struct reader *reader) {
     return (struct ir_cost_model){steps, (uint32_t)(size / sizeof *steps)};
 }
 
-static void decode(struct arena *arena, const void *bytes, size_t size, struct binary *binary) {
+static bool read_header(const struct text *stored, struct header *header) {
+    if (stored->length < sizeof *header)
+        return false;
+    memcpy(header, stored->bytes, sizeof *header);
+    return memcmp(header->magic, magic, sizeof magic) == 0;
+}
+
+static bool is_whole(const struct text *stored, const struct header *header) {
+    return digest_equal(header->checksum,
+                        digest_of(stored->bytes + sizeof *header, stored->length - sizeof *header));
+}
+
+/* Builds may differ in the size of a piece with no new version, as they never share a key. */
+bool binary_is_foreign(const struct text *stored) {
     struct header header;
-    expect(size >= sizeof header);
-    memcpy(&header, bytes, sizeof header);
-    expect(memcmp(header.magic, magic, sizeof magic) == 0);
+    return read_header(stored, &header) &&
+           (header.version != FORMAT_VERSION || is_whole(stored, &header));
+}
+
+static void decode(struct arena *arena, const struct text *stored, struct binary *binary) {
+    struct header header = {0};
+    expect(read_header(stored, &header));
     if (header.version != FORMAT_VERSION)
         fail(KILN_ERROR_IO, "the stored binary is in another version of the format");
-    struct reader reader = {arena, (const char *)bytes + sizeof header, size - sizeof header};
-    expect(digest_equal(header.checksum, digest_of(reader.next, reader.left)));
+    expect(is_whole(stored, &header));
+    struct reader reader = {arena, stored->bytes + sizeof header, stored->length - sizeof header};
 
     const struct binary_facts *facts = &binary->facts;
     binary->key = *(struct digest *)take_exactly(&reader, sizeof binary->key);
@@ -146,7 +163,7 @@ struct decoding {
 
 static void run_decoding(void *data) {
     const struct decoding *job = data;
-    decode(job->arena, job->stored->bytes, job->stored->length, job->binary);
+    decode(job->arena, job->stored, job->binary);
 }
 
 kiln_status binary_decode(struct arena *arena, const struct text *stored, struct binary *binary) {

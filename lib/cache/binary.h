@@ -45,4 +45,8 @@ void binary_encode(const struct binary *binary, struct text *out);
  * another version. */
 kiln_status binary_decode(struct arena *arena, const struct text *stored, struct binary *binary);
 
+/* Of a stored form that binary_decode refuses: whether that is only because another release or
+ * build wrote it. */
+bool binary_is_foreign(const struct text *stored);
+
 #endif

@@ -246,6 +246,7 @@ static kiln_status visit_file(const struct disk *disk, const struct file *file,
         .target = sound ? binary.target : "",
         .bytes = file->bytes,
         .last_used = file->used.tv_sec,
+        .stale = status == KILN_ERROR_IO && binary_is_foreign(&stored),
     };
     /* One that another process has just evicted is gone, and not damaged. */
     if (status != KILN_ERROR_MEMORY && (sound || file_exists(file->path)))

@@ -48,12 +48,13 @@ static kiln_status open_version(const char *name, void **library) {
     return *library ? KILN_OK : error_set(KILN_ERROR_NOT_FOUND, "%s", dlerror());
 }
 
-/* cuBLAS needs cuBLASLt, so one handle finds the symbols of both. */
+/* cuBLAS needs cuBLASLt, so one handle finds the symbols of both. Only a survey asks where there is
+ * no driver, and then any version will do. */
 static kiln_status load(void) {
     void *library = NULL;
-    TRY(driver_open());
+    bool suits_13 = driver_open() != KILN_OK || driver.version >= 13000;
     kiln_status status =
-        driver.version >= 13000 ? open_version("libcublas.so.13", &library) : KILN_ERROR_NOT_FOUND;
+        suits_13 ? open_version("libcublas.so.13", &library) : KILN_ERROR_NOT_FOUND;
     TRY(status == KILN_ERROR_NOT_FOUND ? open_version("libcublas.so.12", &library) : status);
     void *address = NULL;
     for (int i = 0; i < COUNT_OF(entry_points); i++) {

@@ -145,11 +145,34 @@ static void cache_verifies_and_prunes(void **state) {
     shell(0, "%s cache --json", kiln);
     assert_int_equal(json_integer_value(member(3, "entries")), 3);
     shell(1, "truncate -s 100 '%s'; %s cache verify", json_string_value(member(0, "path")), kiln);
-    shell_printed("3 binaries, 1 damaged");
+    shell_printed("3 binaries, 0 stale, 1 damaged");
     shell(0, "%s cache prune", kiln);
-    shell_printed("2 binaries, 0 damaged");
+    shell_printed("2 binaries, 0 stale, 0 damaged");
     shell(0, "%s cache prune --max-size 0", kiln);
     shell_printed("2 removed");
+}
+
+static void another_releases_entry_is_stale_and_not_damaged(void **state) {
+    (void)state;
+    const char *kiln = "KILN_CACHE_DIR=$TMPDIR/older $KILN";
+    shell(0, "%s compile examples/softmax.json", kiln);
+    shell(0, "printf '\\177' | dd of=$(echo $TMPDIR/older/*.kiln) bs=1 seek=8 conv=notrunc");
+    shell(0, "%s cache show --json", kiln);
+    assert_string_equal(json_string_value(member(0, "state")), "stale");
+    shell(0, "%s cache verify", kiln);
+    shell_printed("1 binaries, 1 stale, 0 damaged");
+    shell(0, "%s cache prune", kiln);
+    shell_printed("1 removed");
+}
+
+static void doctor_does_not_blame_cublas_for_the_driver(void **state) {
+    (void)state;
+    shell_skip_unless("test -z \"$DRIVER\"", "only the simulator can hide its GPUs");
+    shell(0, "KILN_SIM_DEVICES=0 $KILN doctor");
+    shell_printed("missing  driver");
+    shell_printed("ok       cuBLAS");
+    shell(0, "KILN_SIM_DEVICES=0 KILN_CUBLAS=/nowhere $KILN doctor");
+    shell_printed("missing  cuBLAS        KILN_CUBLAS names /nowhere");
 }
 
 static void doctor_names_the_cure(void **state) {
@@ -197,6 +220,8 @@ int main(void) {
         cmocka_unit_test(metrics_takes_bytes_from_a_cases_arguments),
         cmocka_unit_test(tune_ranks_and_bench_times),
         cmocka_unit_test(cache_verifies_and_prunes),
+        cmocka_unit_test(another_releases_entry_is_stale_and_not_damaged),
+        cmocka_unit_test(doctor_does_not_blame_cublas_for_the_driver),
         cmocka_unit_test(doctor_names_the_cure),
         cmocka_unit_test(the_demo_tunes_once),
         cmocka_unit_test(a_host_needs_only_dlopen),

@@ -68,6 +68,7 @@ static void every_cut_and_every_flipped_bit_is_noticed(void **state) {
     struct text stored = encode_sample();
     for (size_t i = 0; i < stored.length; i++) {
         assert_int_equal(decode(&(struct text){.bytes = stored.bytes, .length = i}), KILN_ERROR_IO);
+        assert_false(binary_is_foreign(&(struct text){.bytes = stored.bytes, .length = i}));
         for (int bit = 0; bit < 8; bit++) {
             stored.bytes[i] = (char)(stored.bytes[i] ^ 1 << bit);
             assert_int_equal(decode(&stored), KILN_ERROR_IO);
@@ -88,6 +89,7 @@ static void damage_under_a_good_checksum_reads_nothing_outside(void **state) {
         memcpy(stored.bytes + CHECKSUM_AT, &checksum, sizeof checksum);
         kiln_status status = decode(&stored);
         assert_true(status == KILN_OK || status == KILN_ERROR_IO);
+        assert_true(status == KILN_OK || binary_is_foreign(&stored));
         refused += status != KILN_OK;
         stored.bytes[i] = (char)~stored.bytes[i];
     }
