@@ -51,8 +51,13 @@ kiln_status toolchain_find_jitlink(int driver_version, char **path) {
     return find_library("libnvJitLink", "KILN_NVJITLINK", driver_version, path);
 }
 
+/* Any later assembler reads an older NVRTC's PTX, and a driver is often newer than the toolkit. */
 kiln_status toolchain_find_nvrtc(int driver_version, char **path) {
-    return find_library("libnvrtc", "KILN_NVRTC", driver_version, path);
+    kiln_status status = find_library("libnvrtc", "KILN_NVRTC", driver_version, path);
+    for (int older = driver_version - 1000; status == KILN_ERROR_NOT_FOUND && older >= 12000;
+         older -= 1000)
+        status = find_library("libnvrtc", "KILN_NVRTC", older, path);
+    return status;
 }
 
 static kiln_status unless_missing(kiln_status status) {
