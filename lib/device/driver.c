@@ -96,15 +96,20 @@ static kiln_status status_of(CUresult result) {
     }
 }
 
+static const char *explanation_of(CUresult result) {
+    if (status_of(result) == KILN_ERROR_DEVICE_LOST)
+        return ": earlier work faulted, and this process can no longer use the GPU";
+    if (result == CUDA_ERROR_NOT_INITIALIZED)
+        return ", as it does in a process that was forked after its parent started the driver";
+    return "";
+}
+
 kiln_status driver_error(const char *function, CUresult result) {
     const char *name = NULL;
     if (driver.cuGetErrorName(result, &name) != CUDA_SUCCESS || !name)
         name = "an unknown error";
-    kiln_status status = status_of(result);
-    return error_set(status, "%s failed with %s (%u)%s", function, name, result,
-                     status == KILN_ERROR_DEVICE_LOST
-                         ? ": earlier work faulted, and this process can no longer use the GPU"
-                         : "");
+    return error_set(status_of(result), "%s failed with %s (%u)%s", function, name, result,
+                     explanation_of(result));
 }
 
 kiln_status driver_enter(CUcontext context, struct visit *visit) {

@@ -84,6 +84,7 @@
 #define DRIVER_CONSTANTS(X)                                      \
     X(CUDA_SUCCESS, 0)                                           \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                               \
+    X(CUDA_ERROR_NOT_INITIALIZED, 3)                             \
     X(CUDA_ERROR_STUB_LIBRARY, 34)                               \
     X(CUDA_ERROR_NO_DEVICE, 100)                                 \
     X(CUDA_ERROR_CONTAINED, 226)                                 \

@@ -50,6 +50,19 @@ static void a_child_can_compile_after_a_fork(void **state) {
     compile_and_run(host, "16", 4);
 }
 
+static void a_child_is_told_why_it_has_no_gpu(void **state) {
+    struct host *host = host_of(state);
+    pid_t child = fork();
+    if (child == 0) {
+        kiln_runtime *runtime;
+        kiln_status status = kiln_runtime_create(&host->options, &runtime);
+        _exit(status != KILN_ERROR_DRIVER || !strstr(kiln_last_error(), "forked"));
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 struct compiler {
     kiln_kernel *kernel;
     atomic_int factor; /* the one being compiled, or 0 to stop */
@@ -410,6 +423,7 @@ int main(int count, char **arguments) {
         ON_GPU(a_locale_that_nvrtc_changes_is_put_back),
         ON_GPU(a_late_destroy_is_quiet),
         ON_GPU(the_default_is_the_gpu_if_there_is_one),
+        ON_GPU(a_child_is_told_why_it_has_no_gpu),
         ON_GPU(the_driver_can_assemble),
         ON_GPU(a_fork_never_waits_for_the_driver),
         cmocka_unit_test(the_survey_says_what_is_missing),
