@@ -185,6 +185,14 @@ kiln_status kiln_runtime_create(const kiln_runtime_options *options, kiln_runtim
     return status;
 }
 
+static void close_device(kiln_runtime *runtime) {
+    struct device *device = runtime->device;
+    blas_pool_empty(&runtime->blas_pool, device->context);
+    if (runtime->own_stream)
+        device->ops->stream_destroy(device, runtime->own_stream);
+    device->ops->close(device);
+}
+
 void kiln_runtime_destroy(kiln_runtime *runtime) {
     if (!runtime)
         return;
@@ -197,7 +205,7 @@ void kiln_runtime_destroy(kiln_runtime *runtime) {
     cache_close(&runtime->cache);
     toolchain_release(&runtime->toolchain);
     if (runtime->device)
-        runtime->device->ops->close(runtime->device);
+        close_device(runtime);
     pthread_mutex_destroy(&runtime->lock);
     heap_free((char *)runtime->info.cache_problem);
     heap_free(runtime);

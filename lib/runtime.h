@@ -5,6 +5,7 @@
 #include "lib/cache/cache.h"
 #include "lib/cache/remote.h"
 #include "lib/completion.h"
+#include "lib/device/blas.h"
 #include "lib/device/device.h"
 #include "lib/program.h"
 #include "lib/toolchain.h"
@@ -21,6 +22,8 @@ struct kiln_runtime {
     struct remote *remote; /* likewise */
     struct programs programs;
     struct completions completions;
+    struct blas_pool blas_pool;
+    _Atomic kiln_stream own_stream; /* made on first use */
 
     pthread_mutex_t lock; /* guards what follows, and each module's list of kernels */
     kiln_module *modules;
@@ -29,10 +32,19 @@ struct kiln_runtime {
     uint32_t site_count;
 };
 
+/* For work that the host gives no stream for. The default stream would wait for the host's others,
+ * and ruin a capture on any of them. */
+kiln_status runtime_own_stream(kiln_runtime *runtime, kiln_stream *stream);
+
 /* Scratch memory on the device, from the host's allocator if it gave one. */
 kiln_status runtime_scratch_allocate(kiln_runtime *runtime, kiln_stream stream, uint64_t bytes,
                                      void **memory);
 /* Work already queued on `stream` may still be using the memory. */
 void runtime_scratch_release(kiln_runtime *runtime, kiln_stream stream, void *memory);
+/* Scratch memory that outlasts the call, and any capture of `stream`. */
+kiln_status runtime_workspace_allocate(kiln_runtime *runtime, kiln_stream stream, uint64_t bytes,
+                                       void **memory);
+/* Nothing is using it any more. */
+void runtime_workspace_release(kiln_runtime *runtime, void *memory);
 
 #endif

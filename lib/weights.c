@@ -212,13 +212,15 @@ static void transfer(struct loader *loader, const struct entry *entry, char *to)
         read_bytes(loader, to, from, bytes);
         return;
     }
+    kiln_stream stream;
+    or_fail(runtime_own_stream(runtime, &stream));
     if (!loader->staging)
         loader->staging = NEW_ARRAY(&loader->scratch, char, MIN(loader->data_bytes, STAGING_BYTES));
     for (int64_t done = 0; done < bytes; done += STAGING_BYTES) {
         int64_t count = MIN(bytes - done, STAGING_BYTES);
         read_bytes(loader, loader->staging, from + done, count);
-        or_fail(device->ops->copy(device, NULL, to + done, loader->staging, (uint64_t)count));
-        or_fail(device->ops->synchronize(device, NULL));
+        or_fail(device->ops->copy(device, stream, to + done, loader->staging, (uint64_t)count));
+        or_fail(device->ops->synchronize(device, stream));
     }
 }
 

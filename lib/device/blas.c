@@ -10,6 +10,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -77,18 +78,57 @@ kiln_status blas_open(const char **place) {
     return status;
 }
 
-kiln_status blas_create(void **handle) {
+/* Handles. A pool's list only grows, so it needs no lock. */
+
+struct blas_handle {
+    cublasHandle_t cublas;
+    atomic_bool is_lent;
+    struct blas_handle *next;
+};
+
+static kiln_status create(struct blas_pool *pool, struct blas_handle **handle) {
     const char *place;
     TRY(blas_open(&place));
-    kiln_status status = BLAS(cublasCreate_v2, handle);
-    if (status != KILN_OK)
-        *handle = NULL;
-    return status == KILN_ERROR_DRIVER ? KILN_ERROR_NOT_FOUND : status;
+    struct blas_handle *made = heap_alloc(1, sizeof *made);
+    if (!made)
+        return KILN_ERROR_MEMORY;
+    kiln_status status = BLAS(cublasCreate_v2, &made->cublas);
+    if (status != KILN_OK) {
+        heap_free(made);
+        return status == KILN_ERROR_DRIVER ? KILN_ERROR_NOT_FOUND : status;
+    }
+    made->is_lent = true;
+    while (!atomic_compare_exchange_weak(&pool->handles, &made->next, made))
+        continue;
+    *handle = made;
+    return KILN_OK;
 }
 
-void blas_destroy(void *handle) {
-    if (handle)
-        blas.cublasDestroy_v2(handle);
+kiln_status blas_borrow(struct blas_pool *pool, struct blas_handle **handle) {
+    for (*handle = pool->handles; *handle; *handle = (*handle)->next)
+        if (!atomic_exchange(&(*handle)->is_lent, true))
+            return KILN_OK;
+    return create(pool, handle);
+}
+
+/* It must not be left with a stream or a workspace that is about to go. */
+void blas_give_back(struct blas_handle *handle) {
+    if (!handle)
+        return;
+    blas.cublasSetStream_v2(handle->cublas, NULL);
+    handle->is_lent = false;
+}
+
+void blas_pool_empty(struct blas_pool *pool, void *context) {
+    struct visit visit;
+    bool entered = pool->handles && driver_enter(context, &visit) == KILN_OK;
+    for (struct blas_handle *handle; (handle = pool->handles);) {
+        pool->handles = handle->next;
+        blas.cublasDestroy_v2(handle->cublas);
+        heap_free(handle);
+    }
+    if (entered)
+        driver_leave(&visit, KILN_OK);
 }
 
 /* Multiplying. */
@@ -229,12 +269,12 @@ static void forget(struct description *d) {
         blas.cublasLtMatmulDescDestroy(d->operation);
 }
 
-kiln_status blas_multiply(void *handle, struct blas_queue queue,
+kiln_status blas_multiply(struct blas_handle *handle, struct blas_queue queue,
                           const struct blas_product *product) {
     if (!product->bias)
-        return multiply_plainly(handle, queue, product);
+        return multiply_plainly(handle->cublas, queue, product);
     struct description description = {0};
-    kiln_status status = multiply_described(handle, queue, product, &description);
+    kiln_status status = multiply_described(handle->cublas, queue, product, &description);
     forget(&description);
     return status;
 }

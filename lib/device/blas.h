@@ -35,11 +35,21 @@ bool blas_has_dtype(kiln_dtype dtype);
 
 /* KILN_ERROR_NOT_FOUND means that there is no cuBLAS that works here. `place` is its path. */
 kiln_status blas_open(const char **place);
-/* Opens it too. A handle serves one thread at a time. */
-kiln_status blas_create(void **handle);
-void blas_destroy(void *handle);
 
-kiln_status blas_multiply(void *handle, struct blas_queue queue,
+/* The handles of one context. Destroying one waits for the whole context, which ruins any capture
+ * there, so they are lent out again until the pool is emptied. A zeroed pool is empty. */
+struct blas_pool {
+    struct blas_handle *_Atomic handles;
+};
+
+/* Opens it too. A handle serves one thread at a time. */
+kiln_status blas_borrow(struct blas_pool *pool, struct blas_handle **handle);
+/* Accepts NULL. */
+void blas_give_back(struct blas_handle *handle);
+/* This one enters the context itself. */
+void blas_pool_empty(struct blas_pool *pool, void *context);
+
+kiln_status blas_multiply(struct blas_handle *handle, struct blas_queue queue,
                           const struct blas_product *product);
 
 #endif

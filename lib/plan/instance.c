@@ -116,8 +116,9 @@ static kiln_status grow_workspace(struct run *run, bool is_apart, uint64_t neede
     uint64_t bytes = MAX(needed, workspace->bytes + workspace->bytes / 2);
     void *memory;
     TRY(release_workspace(run, is_apart));
-    TRY(is_apart ? instance->device->ops->allocate_pinned(instance->device, bytes, &memory)
-                 : runtime_scratch_allocate(instance->plan->runtime, run->stream, bytes, &memory));
+    TRY(is_apart
+            ? instance->device->ops->allocate_pinned(instance->device, bytes, &memory)
+            : runtime_workspace_allocate(instance->plan->runtime, run->stream, bytes, &memory));
     *workspace = (struct workspace){memory, bytes, false};
     return KILN_OK;
 }
@@ -310,7 +311,7 @@ static void release_device(kiln_instance *instance) {
     kiln_runtime *runtime = instance->plan->runtime;
     struct device *device = instance->device;
     free_schedules(device, instance->schedules);
-    blas_destroy(instance->blas);
+    blas_give_back(instance->blas);
     for (int lane = 0; lane < SCHEDULE_LANES; lane++)
         if (instance->recorders[lane])
             device->ops->stream_destroy(device, instance->recorders[lane]);
@@ -318,10 +319,10 @@ static void release_device(kiln_instance *instance) {
         device->ops->mark_destroy(device, instance->junction);
     if (instance->workspaces[true].memory)
         device->ops->release_pinned(device, instance->workspaces[true].memory);
-    runtime_scratch_release(runtime, NULL, instance->workspaces[false].memory);
-    runtime_scratch_release(runtime, NULL, instance->blas_workspace);
+    runtime_workspace_release(runtime, instance->workspaces[false].memory);
+    runtime_workspace_release(runtime, instance->blas_workspace);
     for (int i = 0; i < instance->outgrown.count; i++)
-        runtime_scratch_release(runtime, NULL, instance->outgrown.items[i]);
+        runtime_workspace_release(runtime, instance->outgrown.items[i]);
 }
 
 void kiln_instance_destroy(kiln_instance *instance) {

@@ -33,7 +33,8 @@ struct kiln_instance {
 
     kiln_stream recorders[SCHEDULE_LANES]; /* streams that are only ever captured */
     device_mark junction;                  /* where they fork and join */
-    void *blas, *blas_workspace;
+    struct blas_handle *blas;
+    void *blas_workspace;
     bool lacks_blas;
 
     kiln_instance *next; /* under the plan's lock */

@@ -133,7 +133,8 @@ static kiln_status record_products(void *data) {
 static kiln_status start_blas(struct preparation *preparation) {
     struct visit visit;
     TRY(driver_enter(preparation->instance->device->context, &visit));
-    kiln_status status = blas_create(&preparation->instance->blas);
+    kiln_status status =
+        blas_borrow(&preparation->plan->runtime->blas_pool, &preparation->instance->blas);
     CUgraph captured = NULL;
     if (status == KILN_OK)
         replay_capture(preparation->instance, record_products, preparation, &captured);
@@ -153,9 +154,9 @@ kiln_status instance_prepare(kiln_instance *instance, struct schedule *schedule,
     bool opens_blas = schedule->uses_blas && !instance->blas;
     pthread_t opener;
     if (opens_blas && !instance->blas_workspace)
-        TRY(runtime_scratch_allocate(instance->plan->runtime, stream,
-                                     (uint64_t)SCHEDULE_LANES * INSTANCE_BLAS_BYTES,
-                                     &instance->blas_workspace));
+        TRY(runtime_workspace_allocate(instance->plan->runtime, stream,
+                                       (uint64_t)SCHEDULE_LANES * INSTANCE_BLAS_BYTES,
+                                       &instance->blas_workspace));
     if (opens_blas)
         TRY(thread_start(&opener, open_blas, &preparation));
     kiln_status status = protect(prepare_kernels, &preparation);

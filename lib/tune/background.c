@@ -5,6 +5,7 @@
 #include "base/fork.h"
 #include "base/heap.h"
 #include "base/thread.h"
+#include "lib/device/driver.h"
 
 #include <unistd.h>
 
@@ -55,9 +56,18 @@ static kiln_status tune(struct job *job, bool is_dropped) {
     return status;
 }
 
+/* The host's hooks run here too, and may use the driver while its other threads capture. */
+static kiln_status tune_in_context(struct job *job, bool is_dropped) {
+    struct visit visit;
+    void *context = device_of(job)->context;
+    bool entered = context && driver_enter(context, &visit) == KILN_OK;
+    kiln_status status = tune(job, is_dropped);
+    return entered ? driver_leave(&visit, status) : status;
+}
+
 static kiln_status run_job(struct job *job, bool is_dropped) {
     if (!job->config)
-        return tune(job, is_dropped);
+        return tune_in_context(job, is_dropped);
     const struct variant *variant;
     kiln_status status =
         is_dropped ? KILN_OK : variant_get(&job->call, &job->config->info, 0, &variant);

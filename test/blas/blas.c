@@ -187,7 +187,9 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
     return create(handle, &made, sizeof made);
 }
 
+/* NVIDIA's documents say that this waits for the whole device. */
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+    cuCtxSynchronize();
     for (int i = 0; handle && i < TYPES * TYPES; i++) {
         CUmodule module = ((struct handle *)handle)->modules[i / TYPES][i % TYPES];
         if (module)

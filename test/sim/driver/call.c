@@ -107,7 +107,7 @@ static struct sim_counters counters(void) {
         enum object_kind kind = (*entry)->kind;
         now.live_contexts += kind == OBJECT_CONTEXT && ((struct context *)*entry)->alive;
         now.live_modules += kind == OBJECT_MODULE;
-        now.live_streams += kind == OBJECT_STREAM;
+        now.live_streams += kind == OBJECT_STREAM && !((struct stream *)*entry)->owner;
         now.live_events += kind == OBJECT_EVENT;
     }
     unlock();

@@ -56,7 +56,8 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, int mode) {
     struct context *context;
     TRY(resolve_stream(&stream, &context));
     if (!stream)
-        return refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a default stream cannot be captured");
+        return refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                      "the legacy stream cannot be captured");
     if (stream->capture)
         return refuse(CUDA_ERROR_ILLEGAL_STATE, "the stream is already being captured");
     stream->capture = graph_create(OBJECT_GRAPH);

@@ -74,6 +74,7 @@ struct context {
 struct stream {
     struct object object;
     bool blocking;
+    const struct thread *owner; /* if it is a thread's default stream */
     struct graph *capture;
     bool unjoined; /* it forked from the capture's origin, which has yet to wait for it */
 };
@@ -218,7 +219,8 @@ CUresult check_context(const struct context *context);
 
 /* stream.c */
 
-/* Replaces a default stream's handle with NULL, and finds the context that the stream works in. */
+/* Replaces the legacy stream's handle with NULL and the per-thread one's with that stream, and
+ * finds the context that the stream works in. */
 CUresult resolve_stream(CUstream *stream, struct context **context);
 
 /* Runs the work, or adds a copy of it to the graph that the stream is captured into. */

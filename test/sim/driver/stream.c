@@ -14,11 +14,31 @@ struct event {
     struct stream *captured_stream;
 };
 
+static void stream_finish(void *object) {
+    struct stream *stream = object;
+    if (stream->capture && stream->capture->origin == stream)
+        finish_capture(stream->capture);
+}
+
+static struct stream *stream_of_thread(struct context *context) {
+    EACH (object, driver.objects) {
+        struct stream *stream = (struct stream *)*object;
+        if ((*object)->kind == OBJECT_STREAM && (*object)->context == context &&
+            stream->owner == &this_thread)
+            return stream;
+    }
+    struct stream *made = object_create(OBJECT_STREAM, sizeof *made, context, NULL, stream_finish);
+    made->blocking = true;
+    made->owner = &this_thread;
+    return made;
+}
+
 CUresult resolve_stream(CUstream *stream, struct context **context) {
     if (!*stream || *stream == CU_STREAM_LEGACY || *stream == CU_STREAM_PER_THREAD) {
-        *stream = NULL;
         *context = current_context();
-        return check_context(*context);
+        TRY(check_context(*context));
+        *stream = *stream == CU_STREAM_PER_THREAD ? stream_of_thread(*context) : NULL;
+        return CUDA_SUCCESS;
     }
     TRY(check_handle(*stream, OBJECT_STREAM));
     *context = (*stream)->object.context;
@@ -62,12 +82,6 @@ CUresult submit(CUstream stream, const struct work *work) {
     graph_add(stream->capture, work);
     stream->unjoined = stream != stream->capture->origin;
     return CUDA_SUCCESS;
-}
-
-static void stream_finish(void *object) {
-    struct stream *stream = object;
-    if (stream->capture && stream->capture->origin == stream)
-        finish_capture(stream->capture);
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
