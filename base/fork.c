@@ -12,6 +12,7 @@ enum {
 static pthread_rwlock_t gate = OPEN_GATE;
 static pthread_rwlock_t brief_gate = OPEN_GATE;
 static _Thread_local int brief_depth;
+static unsigned generation;
 
 static void close_gates(void) {
     pthread_rwlock_wrlock(&gate);
@@ -30,16 +31,26 @@ static void renew_gates(void) {
 #endif
     gate = (pthread_rwlock_t)OPEN_GATE;
     brief_gate = (pthread_rwlock_t)OPEN_GATE;
+    generation++;
 }
 
-static void watch_forks(void) {
+static void add_handlers(void) {
     pthread_atfork(close_gates, open_gates, renew_gates);
 }
 
-static void pass(pthread_rwlock_t *which) {
+static void watch_forks(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    pthread_once(&once, add_handlers);
+}
+
+static void pass(pthread_rwlock_t *which) {
+    watch_forks();
     pthread_rwlock_rdlock(which);
+}
+
+unsigned fork_generation(void) {
+    watch_forks();
+    return generation;
 }
 
 void forks_hold(void) {

@@ -21,4 +21,7 @@ void brief_unlock(pthread_mutex_t *mutex);
  * would leave its waiters behind in a child. */
 void brief_pause(pthread_mutex_t *mutex);
 
+/* Differs between a process and a child that it forks after the call. It makes no system call. */
+unsigned fork_generation(void);
+
 #endif

@@ -55,7 +55,7 @@ static void run_range(const struct device_launch *launch, uint64_t first, uint64
 
 bool cpu_run_programs(struct cpu_job *job, uint64_t count, const struct workspace *workspace) {
     uint64_t first = atomic_fetch_add_explicit(&job->next, count, memory_order_relaxed);
-    if (first >= job->count)
+    if (first >= job->end)
         return false;
     bool standard = floats_are_standard();
     fenv_t hosts;
@@ -63,7 +63,7 @@ bool cpu_run_programs(struct cpu_job *job, uint64_t count, const struct workspac
         fegetenv(&hosts);
         fesetenv(FE_DFL_ENV);
     }
-    run_range(job->launch, first, MIN(count, job->count - first), workspace->bytes);
+    run_range(job->launch, first, MIN(count, job->end - first), workspace->bytes);
     if (!standard)
         fesetenv(&hosts);
     return true;
@@ -134,7 +134,7 @@ static bool stalls(struct residents *all) {
 }
 
 kiln_status cpu_run_resident(struct cpu_job *job, int threads) {
-    int most = (int)MIN(job->count, CPU_MAX_RESIDENT_PROGRAMS);
+    int most = (int)MIN(job->end, CPU_MAX_RESIDENT_PROGRAMS);
     struct residents all = {job, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
                             heap_alloc((size_t)most, sizeof(struct resident)), 0};
     if (!all.members)
@@ -142,7 +142,7 @@ kiln_status cpu_run_resident(struct cpu_job *job, int threads) {
     pthread_mutex_lock(&all.lock);
     kiln_status status = add_residents(&all, MIN(threads, most));
     if (status != KILN_OK)
-        job->next = job->count;
+        job->next = job->end;
     /* Once programs are running there is no way back, so a failure to add is only tried again. */
     while (cpu_unclaimed(job) && all.count < most)
         if (stalls(&all))

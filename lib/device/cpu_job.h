@@ -1,13 +1,14 @@
-/* One launch on the CPU, as the threads that share it see it. */
+/* A run of one launch's programs, as the threads that share it see it. They are numbered with x
+ * fastest, and claimed in increasing order. */
 #ifndef LIB_DEVICE_CPU_JOB_H
 #define LIB_DEVICE_CPU_JOB_H
 
 #include "lib/device/device.h"
 
 struct cpu_job {
-    const struct device_launch *launch;
-    uint64_t count;                     /* of programs */
     _Alignas(64) _Atomic uint64_t next; /* the first that no thread has claimed */
+    uint64_t end;
+    const struct device_launch *launch;
 };
 
 /* Where a thread keeps its running program's tiles. */
@@ -21,7 +22,7 @@ bool cpu_fit_workspace(struct workspace **workspace, const struct cpu_job *job);
 
 static inline uint64_t cpu_unclaimed(const struct cpu_job *job) {
     uint64_t next = atomic_load_explicit(&job->next, memory_order_relaxed);
-    return next < job->count ? job->count - next : 0;
+    return next < job->end ? job->end - next : 0;
 }
 
 /* Claims the next programs, at most `count`, and runs them. False if there were none. */

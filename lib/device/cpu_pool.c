@@ -3,159 +3,73 @@
 #include "base/bits.h"
 #include "base/heap.h"
 #include "base/thread.h"
-#include "lib/device/cpu_job.h"
-
-#include <unistd.h>
+#include "lib/device/cpu_team.h"
 
 enum {
     /* Less work than this does not repay the call that wakes a worker. */
     BRIEF_NANOSECONDS = 8 * 1000,
-    /* About what it takes a sleeping thread to wake: a wait begins with this long spent awake. */
-    WAKING_NANOSECONDS = 50 * 1000
+    MOST_SHARES = 64, /* they are on the launching thread's stack; further threads double up */
+    CLAIMS_PER_SHARE = 8
 };
 
-/* A job that workers may join. */
-struct posting {
-    struct cpu_job *job;
-    atomic_int helpers; /* changes only under the lock */
-    struct posting *next;
+/* A job, cut into one run of programs for each thread. A thread has the same share from one launch
+ * to the next, so its data is likely to be in that thread's cache. When its own is done, it helps
+ * with the others'. */
+struct sharing {
+    struct cpu_task task;
+    int share_count;
+    uint64_t least_claim;
+    struct cpu_job shares[MOST_SHARES];
 };
 
-struct worker {
-    struct team *team;
-    struct workspace *workspace;
-    pthread_t thread;
-};
-
-/* A forked child has none of its parent's workers, and may find their lock held, so it leaves that
- * team alone and starts another. */
-struct team {
-    pid_t process;
-    struct team *inherited;
-    int threads;
-    pthread_mutex_t lock;
-    pthread_cond_t posted, helped;
-    struct posting *postings;
-    atomic_int news; /* counts postings, and the order to stop; changes only under the lock */
-    bool stopping;
-    int worker_count;
-    struct worker workers[];
-};
-
-/* A thread first claims most of its fair share, which is likely to be what it had last time and
- * still holds in its cache; then small parts, so that all finish close together. */
-static void run_shares(struct cpu_job *job, int threads, const struct workspace *workspace) {
-    uint64_t share = job->count / (uint64_t)threads;
-    uint64_t count = MIN(share, cpu_unclaimed(job)) * 3 / 4;
-    while (cpu_run_programs(job, MAX(count, 1), workspace))
-        count = share / 8;
+static void cut(struct sharing *sharing, const struct cpu_job *job, int threads) {
+    uint64_t count = cpu_unclaimed(job);
+    uint64_t parts = MIN(count, (uint64_t)MIN(threads, MOST_SHARES));
+    uint64_t first = job->end - count;
+    sharing->share_count = (int)parts;
+    sharing->least_claim = MAX(count / (uint64_t)threads / CLAIMS_PER_SHARE, 1);
+    for (uint64_t i = 0; i < parts; i++) {
+        uint64_t end = first + count / parts + (i < count % parts);
+        sharing->shares[i].launch = job->launch;
+        sharing->shares[i].end = end;
+        atomic_init(&sharing->shares[i].next, first);
+        first = end;
+    }
 }
 
-static void relax(void) {
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#endif
+/* Claims shrink as a share does, so that all threads finish close together. */
+static bool run_some(struct sharing *sharing, int share, const struct workspace *workspace) {
+    struct cpu_job *job = &sharing->shares[share % sharing->share_count];
+    uint64_t left = cpu_unclaimed(job);
+    return left && cpu_run_programs(job, MAX(left / 2, sharing->least_claim), workspace);
 }
 
-/* With the lock held, waits until `word` is no longer `seen`; at first without sleeping. */
-static void await_change(struct team *team, atomic_int *word, int seen, pthread_cond_t *signal) {
-    pthread_mutex_unlock(&team->lock);
-    uint64_t deadline = clock_nanoseconds() + WAKING_NANOSECONDS;
-    while (*word == seen && clock_nanoseconds() < deadline)
-        relax();
-    pthread_mutex_lock(&team->lock);
-    while (*word == seen)
-        pthread_cond_wait(signal, &team->lock);
-}
-
-static struct posting *find_work(struct worker *worker) {
-    for (struct posting *posting = worker->team->postings; posting; posting = posting->next)
-        if (cpu_unclaimed(posting->job) && cpu_fit_workspace(&worker->workspace, posting->job))
-            return posting;
-    return NULL;
-}
-
-static void *work(void *data) {
-    struct worker *worker = data;
-    struct team *team = worker->team;
-    pthread_mutex_lock(&team->lock);
-    while (!team->stopping) {
-        struct posting *posting = find_work(worker);
-        if (!posting) {
-            await_change(team, &team->news, team->news, &team->posted);
+static void help(struct cpu_task *task, int worker, struct workspace **workspace) {
+    struct sharing *sharing = (struct sharing *)task;
+    int own = (worker + 1) % sharing->share_count;
+    if (!cpu_fit_workspace(workspace, &sharing->shares[own]))
+        return;
+    for (int share = own; share < own + sharing->share_count; share++)
+        while (run_some(sharing, share, *workspace))
             continue;
-        }
-        posting->helpers++;
-        pthread_mutex_unlock(&team->lock);
-        run_shares(posting->job, team->threads, worker->workspace);
-        pthread_mutex_lock(&team->lock);
-        posting->helpers--;
-        pthread_cond_broadcast(&team->helped);
-    }
-    pthread_mutex_unlock(&team->lock);
-    return NULL;
 }
 
-/* NULL if there is no memory for one. */
-static struct team *this_process_team(struct cpu_pool *pool) {
-    struct team *known = pool->team;
-    if (known && known->process == getpid())
-        return known;
-    struct team *team = heap_alloc(1, sizeof *team + (size_t)pool->threads * sizeof(struct worker));
-    if (!team)
-        return NULL;
-    team->process = getpid();
-    team->inherited = known;
-    team->threads = pool->threads;
-    team->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    pthread_cond_init(&team->posted, NULL);
-    pthread_cond_init(&team->helped, NULL);
-    if (atomic_compare_exchange_strong(&pool->team, &known, team))
-        return team;
-    heap_free(team);
-    return known;
-}
-
-/* A launch can do without any worker that will not start. */
-static void post(struct team *team, struct posting *posting) {
-    int wanted = (int)MIN(cpu_unclaimed(posting->job), (uint64_t)team->threads) - 1;
-    pthread_mutex_lock(&team->lock);
-    for (; team->worker_count < wanted; team->worker_count++) {
-        struct worker *worker = &team->workers[team->worker_count];
-        worker->team = team;
-        if (thread_start(&worker->thread, work, worker) != KILN_OK)
-            break;
-    }
-    posting->next = team->postings;
-    team->postings = posting;
-    team->news++;
-    pthread_mutex_unlock(&team->lock);
-    pthread_cond_broadcast(&team->posted);
-}
-
-static void withdraw(struct team *team, struct posting *posting) {
-    pthread_mutex_lock(&team->lock);
-    struct posting **link = &team->postings;
-    while (*link != posting)
-        link = &(*link)->next;
-    *link = posting->next;
-    while (posting->helpers)
-        await_change(team, &posting->helpers, posting->helpers, &team->helped);
-    pthread_mutex_unlock(&team->lock);
-}
-
-/* Returns how long this thread itself ran programs. */
-static uint64_t run_together(struct cpu_pool *pool, struct cpu_job *job,
+/* Returns how long this thread itself ran programs. Workers that another launch has may come free
+ * meanwhile. */
+static uint64_t run_together(struct team *team, int threads, const struct cpu_job *job,
                              const struct workspace *workspace) {
-    struct team *team = this_process_team(pool);
-    struct posting posting = {.job = job};
-    if (team)
-        post(team, &posting);
+    struct sharing sharing;
+    struct cpu_task *task = &sharing.task;
+    *task = (struct cpu_task){help, (int)MIN(cpu_unclaimed(job), (uint64_t)threads) - 1, 0};
+    cut(&sharing, job, threads);
+    cpu_team_hire(team, task);
     uint64_t start = clock_nanoseconds();
-    run_shares(job, pool->threads, workspace);
+    for (int share = 0; share < sharing.share_count; share++)
+        while (run_some(&sharing, share, workspace))
+            if (task->hired < task->wanted)
+                cpu_team_hire(team, task);
     uint64_t elapsed = clock_nanoseconds() - start;
-    if (team)
-        withdraw(team, &posting);
+    cpu_team_dismiss(team, task);
     return elapsed;
 }
 
@@ -166,7 +80,7 @@ static void run_while_brief(struct cpu_job *job, const struct workspace *workspa
         uint64_t left = cpu_unclaimed(job);
         if (!left)
             return;
-        double each = (double)(clock_nanoseconds() - start) / (double)(job->count - left);
+        double each = (double)(clock_nanoseconds() - start) / (double)(job->end - left);
         if (each * (double)left > BRIEF_NANOSECONDS)
             return;
     }
@@ -174,17 +88,19 @@ static void run_while_brief(struct cpu_job *job, const struct workspace *workspa
 
 static void run(struct cpu_pool *pool, struct cpu_job *job, const struct workspace *workspace,
                 atomic_bool *was_brief) {
-    if (job->count == 1 || pool->threads == 1) {
-        cpu_run_programs(job, job->count, workspace);
+    bool may_share = job->end > 1 && pool->threads > 1;
+    if (may_share && atomic_load_explicit(was_brief, memory_order_relaxed))
+        run_while_brief(job, workspace);
+    if (!cpu_unclaimed(job))
+        return;
+    struct team *team = may_share ? cpu_team_get(&pool->team, pool->threads - 1) : NULL;
+    if (!team) {
+        cpu_run_programs(job, job->end, workspace);
         return;
     }
-    if (atomic_load_explicit(was_brief, memory_order_relaxed))
-        run_while_brief(job, workspace);
-    if (cpu_unclaimed(job)) {
-        uint64_t sharers = MIN(job->count, (uint64_t)pool->threads);
-        bool is_brief = run_together(pool, job, workspace) * sharers < BRIEF_NANOSECONDS;
-        atomic_store_explicit(was_brief, is_brief, memory_order_relaxed);
-    }
+    uint64_t sharers = MIN(job->end, (uint64_t)pool->threads);
+    uint64_t elapsed = run_together(team, pool->threads, job, workspace);
+    atomic_store_explicit(was_brief, elapsed * sharers < BRIEF_NANOSECONDS, memory_order_relaxed);
 }
 
 static struct workspace *take_spare(struct cpu_pool *pool) {
@@ -206,14 +122,14 @@ static void return_spare(struct cpu_pool *pool, struct workspace *workspace) {
 kiln_status cpu_pool_run(struct cpu_pool *pool, const struct device_launch *launch,
                          atomic_bool *was_brief) {
     const uint32_t *grid = launch->grid;
-    struct cpu_job job = {.launch = launch, .count = (uint64_t)grid[0] * grid[1] * grid[2]};
+    struct cpu_job job = {.launch = launch, .end = (uint64_t)grid[0] * grid[1] * grid[2]};
     bool cooperative = launch->flags & KILN_COOPERATIVE;
-    if (cooperative && job.count > CPU_MAX_RESIDENT_PROGRAMS)
+    if (cooperative && job.end > CPU_MAX_RESIDENT_PROGRAMS)
         return error_set(KILN_ERROR_LIMIT,
                          "a cooperative launch of %llu programs is past the CPU's limit of %d",
-                         (unsigned long long)job.count, CPU_MAX_RESIDENT_PROGRAMS);
-    if (job.count > 1 && (cooperative || launch->record->may_wait))
-        return cpu_run_resident(&job, cooperative ? (int)job.count : pool->threads);
+                         (unsigned long long)job.end, CPU_MAX_RESIDENT_PROGRAMS);
+    if (job.end > 1 && (cooperative || launch->record->may_wait))
+        return cpu_run_resident(&job, cooperative ? (int)job.end : pool->threads);
     struct workspace *workspace = take_spare(pool);
     if (!cpu_fit_workspace(&workspace, &job))
         return KILN_ERROR_MEMORY;
@@ -222,27 +138,8 @@ kiln_status cpu_pool_run(struct cpu_pool *pool, const struct device_launch *laun
     return KILN_OK;
 }
 
-static void stop_team(struct team *team) {
-    pthread_mutex_lock(&team->lock);
-    team->stopping = true;
-    team->news++;
-    pthread_cond_broadcast(&team->posted);
-    pthread_mutex_unlock(&team->lock);
-    for (int i = 0; i < team->worker_count; i++) {
-        pthread_join(team->workers[i].thread, NULL);
-        heap_free(team->workers[i].workspace);
-    }
-}
-
 void cpu_pool_stop(struct cpu_pool *pool) {
-    struct team *team = pool->team;
-    if (team && team->process == getpid())
-        stop_team(team);
-    while (team) {
-        struct team *inherited = team->inherited;
-        heap_free(team);
-        team = inherited;
-    }
+    cpu_team_stop(pool->team);
     for (int i = 0; i < CPU_SPARE_WORKSPACES; i++)
         heap_free(pool->spares[i]);
 }

@@ -1,8 +1,8 @@
 /* The threads that run a CPU kernel's programs.
  *
- * Programs are claimed in increasing order, x fastest, so one that waits for an earlier one always
- * gets its answer. The launching thread takes part, and works alone on a launch too short to be
- * worth waking others for. Any number of threads may launch at once. */
+ * The launching thread takes part, and works alone on a launch too short to be worth waking others
+ * for. Any number of threads may launch at once. Programs that may wait for one another start in
+ * increasing order, on threads of their own, so that each wait is answered. */
 #ifndef LIB_DEVICE_CPU_POOL_H
 #define LIB_DEVICE_CPU_POOL_H
 
