@@ -3,12 +3,11 @@
  *     bind (call.c) -> config and grid (tune/) -> specialise -> variant -> hooks -> device
  *
  * When all is warm, that reads the kernel and writes only to the stack. kiln_launch, in shortcut.c,
- * skips to the variant when it can. */
+ * skips to the variant, or to the device's job, when it can. */
 #include "lib/launch.h"
 
 #include "base/api.h"
 #include "base/fork.h"
-#include "hooks/subscribers.h"
 #include "lib/mailbox.h"
 #include "lib/native/block.h"
 #include "lib/overlap.h"
@@ -55,20 +54,19 @@ static kiln_status place_order(void *data) {
     return order->device->ops->launch(order->device, order->job);
 }
 
-OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
-                                              const struct variant *variant,
-                                              const struct device_launch *job) {
-    const struct call *call = request->call;
+kiln_status launch_watched(const struct call *call, const struct variant *variant,
+                           const struct device_launch *job, uint32_t flags) {
     struct device *device = call->kernel->runtime->device;
-    kiln_call view = call_view(call, request->config);
+    kiln_call view = call_view(call, variant->info.config);
     /* The legacy stream cannot be captured. */
     bool capturing = call->stream && device->ops->is_capturing(device, call->stream);
     kiln_event event = variant->event;
-    event.flags = request->flags | (capturing ? KILN_CAPTURING : 0);
+    event.flags = flags | (capturing ? KILN_CAPTURING : 0);
     event.tag = call->options->tag;
     event.call = &view;
     event.stream = call->stream;
-    memcpy(event.grid, request->grid, sizeof event.grid);
+    for (int axis = 0; axis < 3; axis++)
+        event.grid[axis] = job->grid[axis];
     memcpy(event.block, job->block.threads, sizeof event.block);
     event.shared_bytes = job->block.shared_bytes;
     if (!call->witness)
@@ -77,14 +75,15 @@ OUT_OF_LINE static kiln_status launch_watched(const struct request *request,
     return device->ops->launch(device, job);
 }
 
-__attribute__((always_inline)) static inline kiln_status submit(const struct request *request,
-                                                                const struct variant *variant,
-                                                                void **params,
-                                                                struct device_block block) {
-    const struct call *call = request->call;
+static inline struct device_block block_of(const struct launch_record *record) {
+    return (struct device_block){{record->threads, 1, 1}, record->shared_bytes};
+}
+
+static inline struct device_launch job_of(const struct call *call, const struct variant *variant,
+                                          const int64_t grid[3], void **params,
+                                          struct device_block block) {
     const kiln_launch_options *options = call->options;
-    const int64_t *grid = request->grid;
-    struct device_launch job = {
+    return (struct device_launch){
         .code = &variant->program->code,
         .record = &variant->program->binary.facts.record,
         .params = params,
@@ -95,14 +94,22 @@ __attribute__((always_inline)) static inline kiln_status submit(const struct req
         .flags = (options->flags & (KILN_COOPERATIVE | KILN_DEPENDENT)) |
                  call->kernel->options.launch_flags,
     };
-    if (hooks_want(HOOKS_LAUNCH_EVENTS) || call->witness)
-        return launch_watched(request, variant, &job);
-    struct device *device = call->kernel->runtime->device;
-    return device->ops->launch(device, &job);
 }
 
-static inline struct device_block block_of(const struct launch_record *record) {
-    return (struct device_block){{record->threads, 1, 1}, record->shared_bytes};
+bool launch_prepare(const struct call *call, const struct variant *variant, const int64_t grid[3],
+                    struct device_launch *job) {
+    const struct launch_record *record = &variant->program->binary.facts.record;
+    *job = job_of(call, variant, grid, NULL, block_of(record));
+    return record->threads && !record->has_asserts && !record->tensor_map_count &&
+           !record->guard_length && launch_grid_is_within(grid, record->grid_limit);
+}
+
+__attribute__((always_inline)) static inline kiln_status submit(const struct request *request,
+                                                                const struct variant *variant,
+                                                                void **params,
+                                                                struct device_block block) {
+    struct device_launch job = job_of(request->call, variant, request->grid, params, block);
+    return launch_job(request->call, variant, &job, request->flags);
 }
 
 OUT_OF_LINE static kiln_status submit_native(const struct request *request,
@@ -215,10 +222,8 @@ kiln_status launch_call(const struct call *call, const kiln_config *config, cons
     return launch_variant(&request, variant, &specialization);
 }
 
-__attribute__((hot)) kiln_status launch_known(const struct call *call,
-                                              const struct variant *variant,
-                                              const struct specialization *specialization,
-                                              const int64_t grid[3]) {
+kiln_status launch_known(const struct call *call, const struct variant *variant,
+                         const struct specialization *specialization, const int64_t grid[3]) {
     struct request request = {call, variant->info.config, grid, 0, 0};
     return launch_variant(&request, variant, specialization);
 }

@@ -1,7 +1,8 @@
-/* The one function that launches. */
+/* Launching: every path ends in launch_job, so none can skip the hooks. */
 #ifndef LIB_LAUNCH_H
 #define LIB_LAUNCH_H
 
+#include "hooks/subscribers.h"
 #include "lib/variant.h"
 
 /* Checks the grid, finds or makes the call's variant (see variant.h), and launches it between the
@@ -22,6 +23,23 @@ kiln_status launch_check_grid(const kiln_kernel *kernel, const int64_t grid[3]);
 /* The rest of that, for a caller that has the variant, its parameters and a legal grid. */
 kiln_status launch_known(const struct call *call, const struct variant *variant,
                          const struct specialization *specialization, const int64_t grid[3]);
+
+/* Fills in all of a job but its parameters. False if the job cannot be used again and again,
+ * because each launch of the variant has something to check or to add. */
+bool launch_prepare(const struct call *call, const struct variant *variant, const int64_t grid[3],
+                    struct device_launch *job);
+
+kiln_status launch_watched(const struct call *call, const struct variant *variant,
+                           const struct device_launch *job, uint32_t flags);
+
+/* The one function that launches. */
+static inline kiln_status launch_job(const struct call *call, const struct variant *variant,
+                                     const struct device_launch *job, uint32_t flags) {
+    struct device *device = call->kernel->runtime->device;
+    if (hooks_want(HOOKS_LAUNCH_EVENTS) || call->witness)
+        return launch_watched(call, variant, job, flags);
+    return device->ops->launch(device, job);
+}
 
 /* Whether each axis is from 1 to its limit. */
 static inline bool launch_grid_is_within(const int64_t grid[3], const uint32_t limit[3]) {

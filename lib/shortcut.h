@@ -2,9 +2,10 @@
  *
  * A real driver's launch leaves the processor's caches cold, so what Kiln adds to it is counted in
  * lines of code and data touched. For a kernel with no heuristics, whose key is some of its
- * arguments, all that binding, tuning and specialising decide follows from the arguments' codes and
- * those values. A launch that takes the long way leaves its outcome under that key. A shortcut
- * decides nothing itself: anything unusual, and every error, is left to the long way. */
+ * arguments, all that binding, tuning and specialising decide follows from the arguments' types, a
+ * few traits of each, and those values. A launch that takes the long way leaves its outcome under
+ * that key. A shortcut decides nothing itself: anything unusual, and every error, is left to the
+ * long way. */
 #ifndef LIB_SHORTCUT_H
 #define LIB_SHORTCUT_H
 
@@ -20,7 +21,7 @@ enum {
 /* The tuning's lock is held to change them. */
 struct shortcuts {
     const struct lane *lanes; /* one for each argument; NULL if the kernel can have no shortcuts */
-    struct memo by_key, by_variant;
+    struct memo by_key, by_outcome;
     atomic_bool is_full;
 };
 

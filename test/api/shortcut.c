@@ -25,33 +25,50 @@ static kiln_kernel *register_echo(struct host *host, kiln_kernel_options options
     return kernel;
 }
 
-static void it_agrees_with_the_long_way(void **state) {
-    struct host *host = host_of(state);
-    kiln_kernel *echo =
-        register_echo(host, (kiln_kernel_options){.configs = &(kiln_config){.text = "BLOCK=2"},
-                                                  .config_count = 1,
-                                                  .extras = "rows",
-                                                  .grid = "cdiv(rows, BLOCK), c % 2 + D // 8 + 1"});
-    const kiln_arg integers[] = {kiln_int(1), kiln_int(3), kiln_int(5), kiln_int(INT64_C(1) << 40)};
-    const kiln_arg others[] = {kiln_none(), kiln_bool(0), kiln_bool(1), kiln_float(2.5)};
+/* With `c` and `rows` in the key, it settles the whole grid. */
+static void compare_ways(struct host *host, const char *key) {
+    kiln_config configs[] = {{.text = "BLOCK=2"}, {.text = "BLOCK=2", .num_warps = 1}};
+    kiln_tune_options tuning = {.size = sizeof tuning, .measure_ms = 1};
+    kiln_kernel *echo = register_echo(host, (kiln_kernel_options){
+                                                .configs = configs,
+                                                .config_count = key ? 2 : 1,
+                                                .key = key,
+                                                .tuning = &tuning,
+                                                .extras = "rows",
+                                                .grid = "cdiv(rows, BLOCK), c % 2 + D // 8 + 1",
+                                            });
+    kiln_arg narrow = kiln_int(-3), wide = kiln_float(16777217);
+    narrow.dtype = KILN_I8;
+    wide.dtype = KILN_F64;
+    const kiln_arg integers[] = {kiln_int(0),  kiln_int(1),  kiln_int(3),
+                                 kiln_int(-5), kiln_int(32), kiln_int(INT64_C(1) << 40)};
+    const kiln_arg others[] = {kiln_none(),          kiln_bool(0), kiln_bool(1), kiln_float(2.5),
+                               kiln_float(16777217), wide,         narrow};
     kiln_arg outs[] = {host_buffer(host, KILN_I64, RESULTS, NULL),
                        host_buffer(host, KILN_I64, RESULTS, NULL)};
     unsigned seed = 1;
-    for (int round = 0; round < 200; round++) {
+    for (int round = 0; round < 300; round++) {
         kiln_arg args[] = {outs[0],
                            integers[rand_r(&seed) % LENGTH(integers)],
                            others[rand_r(&seed) % LENGTH(others)],
-                           kiln_int(rand_r(&seed) % 15 + 1),
-                           kiln_int(7 + rand_r(&seed) % 2),
-                           kiln_int(rand_r(&seed) % 6)};
+                           kiln_int(rand_r(&seed) % 2 + 2),
+                           kiln_int(7 + (round % 10 == 0)),
+                           kiln_int(rand_r(&seed) % 3 * 3)};
         int64_t results[2][RESULTS];
-        assert_ok(kiln_launch(echo, NULL, args, LENGTH(args)));
+        for (int repeat = 0; repeat < 2; repeat++)
+            assert_ok(kiln_launch(echo, NULL, args, LENGTH(args)));
         args[0] = outs[1];
         assert_ok(kiln_launch_with(echo, NULL, args, LENGTH(args), NULL));
         host_read(host, outs[0], results[0]);
         host_read(host, outs[1], results[1]);
         assert_memory_equal(results[0], results[1], sizeof results[0]);
     }
+}
+
+static void it_agrees_with_the_long_way(void **state) {
+    compare_ways(host_of(state), NULL);
+    compare_ways(host_of(state), "c");
+    compare_ways(host_of(state), "c, rows");
 }
 
 static void it_refuses_what_the_long_way_does(void **state) {
@@ -140,9 +157,9 @@ static void it_skips_no_hook(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_BOTH(it_agrees_with_the_long_way),
-        ON_CPU(it_refuses_what_the_long_way_does),
-        ON_CPU(it_follows_keys_and_pins),
-        ON_CPU(it_skips_no_hook),
+        ON_BOTH(it_refuses_what_the_long_way_does),
+        ON_BOTH(it_follows_keys_and_pins),
+        ON_BOTH(it_skips_no_hook),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
