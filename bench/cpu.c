@@ -2,6 +2,7 @@
  *
  * The Makefile builds this file with -O3 -march=native, and OpenMP spreads the C over threads. The
  * two sides take turns, and each result is checked against the other's. */
+#include "bench/common.h"
 #include "bench/record.h"
 #include "kiln.h"
 
@@ -9,7 +10,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     ROUNDS = 15,
@@ -142,19 +142,6 @@ struct arrays {
     float *x, *y, *from_kiln, *from_c;
 };
 
-static void check(kiln_status status) {
-    if (status != KILN_OK) {
-        fprintf(stderr, "%s\n", kiln_last_error());
-        exit(1);
-    }
-}
-
-static double microseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
 static void run_kiln(kiln_kernel *kernel, const struct arrays *a) {
     long count = a->rows * COLUMNS;
     kiln_arg args[] = {kiln_buffer(a->from_kiln, KILN_F32, count),
@@ -174,10 +161,6 @@ static void settle(void) {
     nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
 }
 
-static int compare_doubles(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static bool results_agree(const struct arrays *a) {
     for (long i = 0; i < a->rows * COLUMNS; i++)
         if (!(fabsf(a->from_kiln[i] - a->from_c[i]) <= 1e-4F * fabsf(a->from_c[i])))
@@ -194,16 +177,16 @@ static bool measure(kiln_kernel *kernel, const struct benchmark *benchmark, cons
         double *best = &times[turn % 2][turn / 2];
         *best = INFINITY;
         for (int i = 0; i < repeats; i++) {
-            double start = microseconds();
+            double start = nanoseconds(CLOCK_MONOTONIC);
             if (turn % 2)
                 run_c(benchmark->in_c, a, threads);
             else
                 run_kiln(kernel, a);
-            *best = fmin(*best, microseconds() - start);
+            *best = fmin(*best, (nanoseconds(CLOCK_MONOTONIC) - start) / 1e3);
         }
     }
     for (int side = 0; side < 2; side++)
-        qsort(times[side], ROUNDS, sizeof(double), compare_doubles);
+        qsort(times[side], ROUNDS, sizeof(double), ascending);
     bool right = results_agree(a);
     printf("%-15s %6ld %10.1f %10.1f %7.2f %9.2f%s\n", benchmark->name, a->rows, times[0][0],
            times[1][0], times[0][0] / times[1][0], times[0][ROUNDS / 2] / times[1][ROUNDS / 2],

@@ -1,13 +1,11 @@
 /* What an empty pair of hooks adds to a warm launch. It runs on the simulator with execution off,
  * where the driver costs nothing:  LD_LIBRARY_PATH=build/sim build/bench/hooks */
+#include "bench/common.h"
 #include "test/sim/control.h"
-
-#include <kiln.h>
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     ROUNDS = 41,
@@ -22,33 +20,15 @@ static const char source[] = "import triton\n"
                              "def put(out, value):\n"
                              "    tl.store(out, value)\n";
 
-static void must(kiln_status status) {
-    if (status != KILN_OK) {
-        fprintf(stderr, "hooks: %s\n", kiln_last_error());
-        exit(EXIT_FAILURE);
-    }
-}
-
 static void do_nothing(void *user, const kiln_event *event, uint64_t *slot) {
     (void)user, (void)event, (void)slot;
 }
 
-static double nanoseconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return 1e9 * (double)now.tv_sec + (double)now.tv_nsec;
-}
-
 static double time_launch(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *args) {
-    double start = nanoseconds_now();
+    double start = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
     for (int i = 0; i < LAUNCHES; i++)
-        must(kiln_launch(kernel, stream, args, 2));
-    return (nanoseconds_now() - start) / LAUNCHES;
-}
-
-static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+        check(kiln_launch(kernel, stream, args, 2));
+    return (nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start) / LAUNCHES;
 }
 
 static void report(const char *label, double *times) {
@@ -64,9 +44,9 @@ static void compare(kiln_kernel *kernel, kiln_stream stream, const kiln_arg *arg
     for (int round = 0; round < ROUNDS; round++) {
         kiln_subscription *subscription;
         bare[round] = time_launch(kernel, stream, args);
-        must(kiln_subscribe(&subscriber, &subscription));
+        check(kiln_subscribe(&subscriber, &subscription));
         added[round] = time_launch(kernel, stream, args) - bare[round];
-        must(kiln_unsubscribe(subscription));
+        check(kiln_unsubscribe(subscription));
     }
     report("launch with no subscriber", bare);
     report("an empty pair of hooks adds", added);
@@ -83,21 +63,21 @@ int main(void) {
     kiln_module *module;
     kiln_kernel *kernel;
     void *out;
-    must(kiln_runtime_create(
+    check(kiln_runtime_create(
         &(kiln_runtime_options){.size = sizeof(kiln_runtime_options), .device = KILN_DEVICE_CUDA},
         &runtime));
-    must(kiln_module_create(runtime,
-                            &(kiln_module_options){.size = sizeof(kiln_module_options),
-                                                   .path = "put.py",
-                                                   .source = source},
-                            &module));
-    must(kiln_kernel_register(
+    check(kiln_module_create(runtime,
+                             &(kiln_module_options){.size = sizeof(kiln_module_options),
+                                                    .path = "put.py",
+                                                    .source = source},
+                             &module));
+    check(kiln_kernel_register(
         module, "put", &(kiln_kernel_options){.size = sizeof(kiln_kernel_options), .grid = "1"},
         &kernel));
-    must(kiln_allocate(runtime, sizeof(int32_t), &out));
+    check(kiln_allocate(runtime, sizeof(int32_t), &out));
     kiln_arg args[] = {kiln_buffer(out, KILN_I32, 1), kiln_int(7)};
-    must(kiln_launch(kernel, NULL, args, 2));
-    must(kiln_synchronize(runtime, NULL));
+    check(kiln_launch(kernel, NULL, args, 2));
+    check(kiln_synchronize(runtime, NULL));
     int (*set_context)(void *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxSetCurrent");
     set_context(kiln_runtime_describe(runtime)->context);
     simulator->set_execution(false);

@@ -3,6 +3,7 @@
  * On a real driver the figure is the ratio. On the simulator, whose launches are switched off for
  * the purpose, the difference is Kiln's own part. The two sides pass the same parameters and take
  * turns in short batches, and each figure is a median over those pairs. */
+#include "bench/common.h"
 #include "bench/record.h"
 #include "kiln.h"
 #include "test/sim/control.h"
@@ -11,7 +12,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     ROUNDS = 1001,
@@ -59,18 +59,9 @@ static int (*raw_launch)(void *function, unsigned grid_x, unsigned grid_y, unsig
                          unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                          void *stream, void **params, void **extra);
 
-static void check(kiln_status status) {
-    if (status != KILN_OK) {
-        fprintf(stderr, "%s\n", kiln_last_error());
-        exit(1);
-    }
-}
-
 /* The thread's own time, which holds when there are more threads than processors. */
 static double now(void) {
-    struct timespec time;
-    clock_gettime(simulator ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &time);
-    return 1e9 * (double)time.tv_sec + (double)time.tv_nsec;
+    return nanoseconds(simulator ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC);
 }
 
 struct work {
@@ -182,10 +173,6 @@ static struct work warm_up(kiln_module *module, const struct scenario *scenario,
     return work;
 }
 
-static int compare(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void report(const struct scenario *scenario, const struct worker *workers) {
     static double raw[MOST_THREADS * ROUNDS], own[MOST_THREADS * ROUNDS],
         ratio[MOST_THREADS * ROUNDS];
@@ -196,9 +183,9 @@ static void report(const struct scenario *scenario, const struct worker *workers
         own[i] = worker->kiln[i % ROUNDS] - raw[i];
         ratio[i] = worker->kiln[i % ROUNDS] / raw[i];
     }
-    qsort(raw, count, sizeof(double), compare);
-    qsort(own, count, sizeof(double), compare);
-    qsort(ratio, count, sizeof(double), compare);
+    qsort(raw, count, sizeof(double), ascending);
+    qsort(own, count, sizeof(double), ascending);
+    qsort(ratio, count, sizeof(double), ascending);
     printf("%-28s %8.0f %8.0f  (%.0f to %.0f)", scenario->label, raw[count / 2], own[count / 2],
            own[count / 4], own[3 * count / 4]);
     if (!simulator)

@@ -3,13 +3,13 @@
  * A kernel is a chain of steps, each with two masked loads, arithmetic and a reduction. Each
  * compile has a process of its own, which first compiles a kernel of no steps, so that neither
  * figure includes opening the compiler and the assembler. */
+#include "bench/common.h"
 #include "bench/record.h"
 #include "kiln.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -20,23 +20,10 @@ enum {
 static const int step_counts[] = {5, 50};
 
 struct sample {
-    double to_ptx, to_binary; /* milliseconds */
+    /* Milliseconds of processor time, which holds on a machine that has other work. */
+    double to_binary, to_ptx;
     double megabytes;
 };
-
-static void check(kiln_status status) {
-    if (status != KILN_OK) {
-        fprintf(stderr, "%s\n", kiln_last_error());
-        exit(1);
-    }
-}
-
-/* Processor time, which holds on a machine that has other work. */
-static double milliseconds(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return 1e3 * (double)time.tv_sec + 1e-6 * (double)time.tv_nsec;
-}
 
 static double peak_megabytes(void) {
     struct rusage usage;
@@ -79,13 +66,13 @@ static double time_compile(kiln_runtime *runtime, int steps, kiln_stage stage) {
     kiln_arg buffer = kiln_buffer(NULL, KILN_F32, 0);
     kiln_module *module;
     kiln_kernel *kernel;
-    double start = milliseconds();
+    double start = milliseconds(CLOCK_PROCESS_CPUTIME_ID);
     check(kiln_module_create(
         runtime, &(kiln_module_options){sizeof(kiln_module_options), .source = source}, &module));
     check(kiln_kernel_register(module, "chain", NULL, &kernel));
     check(kiln_kernel_emit(kernel, (kiln_arg[]){buffer, buffer, buffer, kiln_int(4096)}, 4, NULL,
                            stage, discard, NULL));
-    double end = milliseconds();
+    double end = milliseconds(CLOCK_PROCESS_CPUTIME_ID);
     kiln_module_destroy(module);
     free(source);
     return end - start;
@@ -106,11 +93,6 @@ static struct sample take_sample(int steps) {
     return sample;
 }
 
-static int compare(const void *left, const void *right) {
-    const struct sample *a = left, *b = right;
-    return (a->to_binary > b->to_binary) - (a->to_binary < b->to_binary);
-}
-
 static void measure(int steps, struct sample *shared) {
     for (int round = 0; round < ROUNDS; round++) {
         int status;
@@ -122,7 +104,7 @@ static void measure(int steps, struct sample *shared) {
         if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
             exit(1);
     }
-    qsort(shared, ROUNDS, sizeof *shared, compare);
+    qsort(shared, ROUNDS, sizeof *shared, ascending);
     struct sample median = shared[ROUNDS / 2];
     char name[32];
     snprintf(name, sizeof name, "%d lines", steps * STEP_LINES);

@@ -2,6 +2,7 @@
  * beside a bare driver program that loads the same cubin.
  *
  * This program is all three, so it links nothing of Kiln's and opens what each needs. */
+#include "bench/common.h"
 #include "bench/record.h"
 #include "kiln.h"
 
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -35,14 +35,8 @@ static void require(int condition, const char *what) {
     }
 }
 
-static void check(kiln_status status) {
+static void check_opened(kiln_status status) {
     require(status == KILN_OK, kiln->last_error());
-}
-
-static double milliseconds(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return 1e3 * (double)time.tv_sec + 1e-6 * (double)time.tv_nsec;
 }
 
 /* The sides. */
@@ -63,7 +57,7 @@ static kiln_status open_kernel(kiln_runtime **runtime, kiln_kernel **kernel) {
                                    .configs = &(kiln_config){.text = "BLOCK=1024"},
                                    .config_count = 1,
                                    .grid = "cdiv(n, BLOCK)"};
-    check(kiln->module_create(*runtime, &file, &module));
+    check_opened(kiln->module_create(*runtime, &file, &module));
     return kiln->kernel_register(module, "count", &options, kernel);
 }
 
@@ -71,10 +65,11 @@ static void run_kiln(int32_t *result) {
     kiln_runtime *runtime;
     kiln_kernel *kernel;
     void *out;
-    check(open_kernel(&runtime, &kernel));
-    check(kiln->allocate(runtime, N * sizeof *result, &out));
-    check(kiln->launch(kernel, NULL, (kiln_arg[]){kiln_buffer(out, KILN_I32, N), kiln_int(N)}, 2));
-    check(kiln->copy(runtime, NULL, result, out, N * sizeof *result));
+    check_opened(open_kernel(&runtime, &kernel));
+    check_opened(kiln->allocate(runtime, N * sizeof *result, &out));
+    check_opened(
+        kiln->launch(kernel, NULL, (kiln_arg[]){kiln_buffer(out, KILN_I32, N), kiln_int(N)}, 2));
+    check_opened(kiln->copy(runtime, NULL, result, out, N * sizeof *result));
 }
 
 static void run_bare(int32_t *result) {
@@ -105,7 +100,7 @@ struct sample {
 static int be_side(const char *side) {
     static int32_t result[N];
     (strcmp(side, "bare") == 0 ? run_bare : run_kiln)(result);
-    struct sample sample = {milliseconds(), 0};
+    struct sample sample = {milliseconds(CLOCK_MONOTONIC), 0};
     require(result[N - 1] == N - 1, "the kernel");
     FILE *status = fopen("/proc/self/status", "r");
     for (char line[256]; status && fgets(line, sizeof line, status);)
@@ -120,7 +115,7 @@ static int be_side(const char *side) {
 static struct sample run_side(const char *side) {
     pid_t child;
     int status;
-    double start = milliseconds();
+    double start = milliseconds(CLOCK_MONOTONIC);
     require(posix_spawn(&child, "/proc/self/exe", NULL, NULL,
                         (char *[]){"start", (char *)side, NULL}, environ) == 0 &&
                 waitpid(child, &status, 0) == child && status == 0,
@@ -139,25 +134,21 @@ static void write_cubin(void *user, const void *bytes, uint64_t size) {
     require(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0, "writing the cubin");
 }
 
-static int compare_times(const void *left, const void *right) {
-    const struct sample *a = left, *b = right;
-    return (a->milliseconds > b->milliseconds) - (a->milliseconds < b->milliseconds);
-}
-
 static void measure(kiln_runtime *runtime, kiln_kernel *kernel) {
     static const char *const sides[] = {"bare", "cold", "warm"};
     struct sample samples[3][ROUNDS];
-    check(kiln->kernel_emit(kernel, (kiln_arg[]){kiln_buffer(NULL, KILN_I32, N), kiln_int(N)}, 2,
-                            NULL, KILN_STAGE_BINARY, write_cubin, NULL));
+    check_opened(kiln->kernel_emit(kernel,
+                                   (kiln_arg[]){kiln_buffer(NULL, KILN_I32, N), kiln_int(N)}, 2,
+                                   NULL, KILN_STAGE_BINARY, write_cubin, NULL));
     for (int round = 0; round < ROUNDS; round++) {
         for (int side = 0; side < 3; side++)
             samples[side][round] = run_side(sides[side]);
-        check(kiln->cache_prune(runtime, 0));
+        check_opened(kiln->cache_prune(runtime, 0));
     }
     printf("Process start to first result on %s: median (range)\n",
            kiln->runtime_describe(runtime)->name);
     for (int side = 0; side < 3; side++) {
-        qsort(samples[side], ROUNDS, sizeof(struct sample), compare_times);
+        qsort(samples[side], ROUNDS, sizeof(struct sample), ascending);
         struct sample median = samples[side][ROUNDS / 2], bare = samples[0][ROUNDS / 2];
         printf("%-5s %7.1f ms (%.1f to %.1f) %6.1f MB", sides[side], median.milliseconds,
                samples[side][0].milliseconds, samples[side][ROUNDS - 1].milliseconds,

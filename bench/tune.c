@@ -2,11 +2,11 @@
  *
  * No cache is used. The first figure includes opening the compiler and the assembler, which a
  * process does once; the others are what each further kernel costs. */
+#include "bench/common.h"
 #include "kiln.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     ROUNDS = 5,
@@ -20,23 +20,10 @@ static const char source[] =
     "    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)\n"
     "    tl.store(y + i, FACTOR * tl.load(x + i, i < n) + tl.load(y + i, i < n), i < n)\n";
 
-static void check(kiln_status status) {
-    if (status != KILN_OK) {
-        fprintf(stderr, "%s\n", kiln_last_error());
-        exit(1);
-    }
-}
-
-static double milliseconds(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return 1e3 * (double)time.tv_sec + 1e-6 * (double)time.tv_nsec;
-}
-
 static void note_first_trial(void *user, const kiln_event *event, uint64_t *slot) {
     (void)event, (void)slot;
     double *when = user;
-    *when = *when ? *when : milliseconds();
+    *when = *when ? *when : milliseconds(CLOCK_MONOTONIC);
 }
 
 /* Each `factor` makes a kernel that no earlier round has compiled. */
@@ -55,13 +42,13 @@ static void time_first_launch(kiln_runtime *runtime, void *x, void *y, int facto
     kiln_kernel *kernel;
     check(kiln_subscribe(&subscriber, &subscription));
 
-    double start = milliseconds();
+    double start = milliseconds(CLOCK_MONOTONIC);
     check(kiln_module_create(
         runtime, &(kiln_module_options){sizeof(kiln_module_options), .source = source}, &module));
     check(kiln_kernel_register(module, "scale", &options, &kernel));
     check(kiln_launch(kernel, NULL, args, 4));
     check(kiln_synchronize(runtime, NULL));
-    double end = milliseconds();
+    double end = milliseconds(CLOCK_MONOTONIC);
 
     printf("%8.1f %10.1f %10.1f\n", end - start, first_trial - start, end - first_trial);
     check(kiln_unsubscribe(subscription));
