@@ -302,6 +302,11 @@ static void define_open(FILE *out, const struct wrapper *wrapper) {
     fprintf(out, "    *self = (%s){.runtime = runtime};\n", wrapper->type);
     if (wrapper->cpu)
         fputs("    kiln_runtime_options cpu = {.size = sizeof cpu, .device = KILN_DEVICE_CPU};\n"
+              "    const kiln_runtime_info *given = kiln_runtime_describe(runtime);\n"
+              "    cpu.cache_folder = given ? given->cache_folder : NULL;\n"
+              "    cpu.cache_limit = given ? given->cache_limit : 0;\n"
+              "    cpu.flags = cpu.cache_folder ? 0 : KILN_NO_DISK_CACHE;\n"
+              "    cpu.remote_cache = \"\";\n"
               "    kiln_status status = kiln_runtime_create(&cpu, &self->cpu);\n",
               out);
     else

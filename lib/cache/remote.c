@@ -38,6 +38,7 @@ struct remote {
     struct cache_tier tier;
     struct arena arena;
     struct url url;
+    const char *url_text;
     const char *key; /* or NULL */
     struct redis *_Atomic idle[IDLE_SESSIONS];
     _Atomic uint64_t resting_until;
@@ -308,6 +309,7 @@ static void read_settings(void *data) {
     const struct settings *settings = data;
     struct remote *remote = settings->remote;
     remote->url = url_parse(&remote->arena, settings->url);
+    remote->url_text = arena_string(&remote->arena, settings->url);
     if (settings->key && *settings->key)
         remote->key = arena_string(&remote->arena, settings->key);
 }
@@ -328,6 +330,11 @@ kiln_status remote_open(const char *url, const char *key, struct remote **result
     else
         close_tier(&remote->tier);
     return status;
+}
+
+void remote_copy_settings(const struct remote *remote, kiln_runtime_options *options) {
+    options->remote_cache = remote ? remote->url_text : "";
+    options->remote_key = remote && remote->key ? remote->key : "";
 }
 
 /* It asks even a server that is being left alone, and an answer ends that. */

@@ -16,6 +16,8 @@ struct remote;
 /* Only reads the settings, for which NULL means the environment's. With no URL, there is no remote.
  */
 kiln_status remote_open(const char *url, const char *key, struct remote **result);
+/* So that another runtime has the same server and key, or none, whatever the environment says. */
+void remote_copy_settings(const struct remote *remote, kiln_runtime_options *options);
 /* Closing the tier frees the remote. */
 struct cache_tier *remote_tier(struct remote *remote);
 

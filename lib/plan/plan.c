@@ -24,7 +24,7 @@ kiln_status plan_blame(const char *place, kiln_status status) {
     return status == KILN_OK ? KILN_OK : error_set(status, "%s: %s", place, error_message());
 }
 
-/* The CPU's runtime shares the GPU's cache. */
+/* The CPU's runtime shares the GPU's caches. */
 static kiln_status make_host_runtime(kiln_plan *plan) {
     const kiln_runtime *gpu = plan->runtime;
     kiln_runtime_options options = {
@@ -34,6 +34,7 @@ static kiln_status make_host_runtime(kiln_plan *plan) {
         .cache_folder = gpu->info.cache_folder,
         .cache_limit = gpu->info.cache_limit,
     };
+    remote_copy_settings(gpu->remote, &options);
     return kiln_runtime_create(&options, &plan->host_runtime);
 }
 

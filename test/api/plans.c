@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -435,6 +436,27 @@ static void products_are_right_in_every_layout(void **state) {
 
 /* Bad input, and failures. */
 
+/* A malformed URL is refused, so it shows whether anything reads the variable. */
+static void the_cpus_share_of_a_plan_heeds_the_hosts_choice_of_remote_cache(void **state) {
+    struct host *host = host_of(state);
+    host->options.remote_cache = "";
+    host_restart(host);
+    kiln_plan *plan = new_plan(host, NULL);
+    assert_ok(
+        kiln_plan_declare(plan, KILN_OUTPUT, FLOATS("y", .shape = "2", .device = KILN_ON_HOST)));
+    assert_ok(kiln_plan_add_fill(plan, "y", "3.0"));
+    assert_ok(kiln_plan_finish(plan));
+    float y[2] = {0};
+    kiln_instance *instance = planned_instance(plan);
+    kiln_arg output = kiln_buffer(y, KILN_F32, 2);
+    output.device = KILN_ON_HOST;
+    setenv("KILN_REMOTE_CACHE", "malformed", 1);
+    kiln_status status = kiln_instance_run(instance, NULL, NULL, 0, &output, 1);
+    unsetenv("KILN_REMOTE_CACHE");
+    assert_ok(status);
+    assert_true(y[1] == 3);
+}
+
 static void wrong_inputs_are_named(void **state) {
     struct host *host = host_of(state);
     kiln_plan *plan = new_plan(host, NULL);
@@ -595,6 +617,7 @@ int main(void) {
         ON_BOTH(copies_rearrange_and_fills_keep_to_their_views),
         ON_BOTH(products_are_right_in_every_layout),
         ON_BOTH(wrong_inputs_are_named),
+        ON_GPU(the_cpus_share_of_a_plan_heeds_the_hosts_choice_of_remote_cache),
         ON_CPU(a_refused_addition_leaves_no_trace),
         ON_GPU(a_failing_driver_leaks_nothing),
         ON_BOTH(instances_run_side_by_side),

@@ -46,9 +46,9 @@ static void run(detour_wrapper *detour, float first) {
 }
 
 int main(void) {
-    OK(kiln_runtime_create(
-        &(kiln_runtime_options){.size = sizeof(kiln_runtime_options), .device = KILN_DEVICE_CUDA},
-        &runtime));
+    kiln_runtime_options options = {
+        .size = sizeof options, .flags = KILN_NO_DISK_CACHE, .device = KILN_DEVICE_CUDA};
+    OK(kiln_runtime_create(&options, &runtime));
     int (*push_context)(void *) = driver_function("cuCtxPushCurrent_v2");
     int (*create_stream)(kiln_stream *, unsigned) = driver_function("cuStreamCreate");
     int (*destroy_stream)(kiln_stream) = driver_function("cuStreamDestroy_v2");
@@ -61,6 +61,7 @@ int main(void) {
     detour_wrapper detour;
     OK(kiln_subscribe(&counter, &subscription));
     OK(detour_open(&detour, runtime));
+    EXPECT(!kiln_runtime_describe(detour.cpu)->cache_folder);
     for (int round = 1; round <= 4; round++)
         run(&detour, (float)round);
     EXPECT(launches_on_stream == 8);
