@@ -161,9 +161,10 @@ struct results results_read(struct arena *arena, const char *json, size_t size) 
         malformed(error.text);
     if (strcmp(format, format_name) != 0)
         malformed("the format has another name");
-    if (version != RESULT_FORMAT_VERSION)
-        fail(KILN_ERROR_ARGUMENT, "the tuning results have version %d, and this release reads %d",
-             version, RESULT_FORMAT_VERSION);
+    if (version < 1 || version > RESULT_FORMAT_VERSION)
+        fail(KILN_ERROR_UNSUPPORTED,
+             "the tuning results have version %d, and this release reads up to %d", version,
+             RESULT_FORMAT_VERSION);
     if (json_unpack_ex(document, &error, 0, "{s:s, s:o}", "kernel", &results.kernel, "results",
                        &list) != 0)
         malformed(error.text);

@@ -43,7 +43,8 @@ struct results {
     int count;
 };
 
-/* Fails with KILN_ERROR_ARGUMENT if the document is malformed or of another version. */
+/* A malformed document is KILN_ERROR_ARGUMENT, and one of a later version KILN_ERROR_UNSUPPORTED.
+ * Bundles and hosts keep these, so every earlier version must go on being read. */
 struct results results_read(struct arena *arena, const char *json, size_t size);
 
 #endif

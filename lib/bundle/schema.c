@@ -330,6 +330,12 @@ struct tl_device unpack_device(const json_t *object) {
 _Static_assert(sizeof(struct launch_record) == 1328 && sizeof(struct tensor_map_recipe) == 1276,
                "a new field needs a row below, where zero means what older binaries did");
 
+_Static_assert(HOST_CONSTANT == 0 && HOST_PARAM == 1 && HOST_GRID == 2 && HOST_WRAP32 == 3 &&
+                   HOST_ADD == 4 && HOST_SUB == 5 && HOST_MUL == 6 && HOST_DIV == 7 &&
+                   HOST_REM == 8 && HOST_MIN == 9 && HOST_MAX == 10 && HOST_SPAN == 11 &&
+                   HOST_OPCODE_COUNT == 12,
+               "bundles hold these numbers, and a new opcode needs a new version of the format");
+
 static const struct field binary_fields[] = {
     FIELD(struct bundled, "signature", TEXT, signature),
     FIELD(struct bundled, "function", TEXT, binary.name),

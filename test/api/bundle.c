@@ -287,6 +287,16 @@ static void rows_and_pins_are_kept_and_hooks_are_asked_for(void **state) {
     assert_int_equal(calls, 1);
 }
 
+static void check_square(struct host *host, kiln_kernel *kernel) {
+    static uint16_t ones[128 * 64];
+    for (uint32_t i = 0; i < LENGTH(ones); i++)
+        ones[i] = 0x3c00;
+    kiln_arg out = host_buffer(host, KILN_F32, 64 * 64, NULL);
+    kiln_arg a = host_buffer(host, KILN_F16, LENGTH(ones), ones);
+    assert_ok(kiln_launch(kernel, NULL, ARGS(out, a, kiln_int(128))));
+    assert_true(host_read_float(host, out, 64 * 64 - 1) == 128);
+}
+
 static void tensor_maps_are_kept(void **state) {
     struct host *host = host_of(state);
     static const char source[] =
@@ -298,21 +308,34 @@ static void tensor_maps_are_kept(void **state) {
         "        sum = tl.dot(tiles.load([top, 0]), tiles.load([top, 0]), sum)\n"
         "    at = tl.arange(0, 64)\n"
         "    tl.store(out + at[:, None] * 64 + at, sum)\n";
-    static uint16_t ones[128 * 64];
-    for (uint32_t i = 0; i < LENGTH(ones); i++)
-        ones[i] = 0x3c00;
     kiln_kernel *kernel = host_kernel(host_module(host, source), "square", "1", NULL);
     for (int round = 0; round < 2; round++) {
-        kiln_arg out = host_buffer(host, KILN_F32, 64 * 64, NULL);
-        kiln_arg a = host_buffer(host, KILN_F16, LENGTH(ones), ones);
-        assert_ok(kiln_launch(kernel, NULL, ARGS(out, a, kiln_int(128))));
-        assert_true(host_read_float(host, out, 64 * 64 - 1) == 128);
+        check_square(host, kernel);
         assert_int_equal(host_event_count(KILN_EVENT_COMPILE), 1);
         kiln_module *module = reopen(host, export_one(kernel));
         SKIP_UNLESS(strcmp(kiln_runtime_describe(host->runtime)->target, "sm_90") == 0, "no TMA");
         assert_non_null(strstr(kiln_bundle_manifest(module), "tensor_maps"));
         kernel = kernel_of(module, "square");
     }
+}
+
+/* A map that could not be made from its recipe would load the general binary as well. */
+static int serve_square(const char *path) {
+    void *state;
+    kiln_module *module;
+    host_on_gpu(&state);
+    struct host *host = host_of(&state);
+    assert_ok(kiln_module_load(host->runtime, path, &module));
+    check_square(host, kernel_of(module, "square"));
+    assert_int_equal(host_event_count(KILN_EVENT_LOAD), 1);
+    return host_tear_down(&state);
+}
+
+/* Like the other sample, this is never to be made again. */
+static void the_first_formats_tensor_maps_are_encoded(void **state) {
+    struct host *host = host_of(state);
+    SKIP_UNLESS(strcmp(kiln_runtime_describe(host->runtime)->target, "sm_90") == 0, "no TMA");
+    run_without_compiler(host, "square", "test/samples/bundle-1-maps.kiln");
 }
 
 static void damage_is_refused(void **state) {
@@ -382,7 +405,7 @@ static void cuda_runs_with_no_nvrtc(void **state) {
 
 int main(int argc, char **argv) {
     if (argc == 3)
-        return serve(argv[1], argv[2]);
+        return strcmp(argv[1], "square") == 0 ? serve_square(argv[2]) : serve(argv[1], argv[2]);
     const struct CMUnitTest tests[] = {
         ON_GPU(it_runs_with_no_source_and_no_compiler),
         ON_GPU(a_later_gpu_assembles_its_ptx),
@@ -391,6 +414,7 @@ int main(int argc, char **argv) {
         ON_GPU(another_builds_bundle_is_used_and_can_be_exported_again),
         ON_BOTH(rows_and_pins_are_kept_and_hooks_are_asked_for),
         ON_GPU(tensor_maps_are_kept),
+        ON_GPU(the_first_formats_tensor_maps_are_encoded),
         ON_GPU(damage_is_refused),
         ON_GPU(the_command_makes_and_shows_one),
         ON_GPU(cuda_runs_with_no_nvrtc),

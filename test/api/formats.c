@@ -1,6 +1,7 @@
 /* Each stored format has a sample in test/formats, which this release must open. A change that
- * breaks one needs a new version number for that format, and then `make baseline`, which runs this
- * program with --write. Bundles outlive releases, so theirs is never rewritten: see bundle.c. */
+ * breaks the cache entry needs a new version number for that format, and then `make baseline`,
+ * which runs this program with --write. The others outlive releases, so their samples are never
+ * rewritten; a new version adds one. The samples of bundles are opened in bundle.c. */
 #include "test/support/shell.h"
 #include "test/support/tuned.h"
 
@@ -53,36 +54,31 @@ static void tuning_results_open(void **state) {
         tuned_resolve(kernel, ARGS(host_buffer(host, KILN_F32, COUNT, NULL), kiln_int(COUNT)));
     assert_int_equal(resolution.origin, KILN_ORIGIN_STORED);
     assert_int_equal(resolution.trial_count, 3);
+
+    strstr(json, "\"version\": 1")[strlen("\"version\": ")] = '2';
+    assert_refused(kiln_kernel_import_winners(kernel, json), KILN_ERROR_UNSUPPORTED, "version 2");
+    resolution = tuned_resolve(kernel, ARGS(kiln_buffer(NULL, KILN_F32, COUNT), kiln_int(COUNT)));
+    assert_int_equal(resolution.origin, KILN_ORIGIN_STORED);
 }
 
 static void a_case_opens(void **state) {
     (void)state;
     shell(0, "$KILN check --device cpu " SAMPLES "case.json");
+    shell(0, "sed 's/\"version\": 1/\"version\": 2/' " SAMPLES "case.json >$TMPDIR/later.json");
+    assert_non_null(strstr(shell(1, "$KILN check --device cpu $TMPDIR/later.json"), "newer Kiln"));
 }
 
-/* Writing them. */
+/* Writing the cache entry. */
 
-static void write_file(void *path, const void *bytes, uint64_t size) {
-    FILE *file = fopen(path, "wb");
-    assert_int_equal(fwrite(bytes, 1, size, file), size);
-    assert_int_equal(fclose(file), 0);
-}
-
-static int write_samples(void) {
+static int write_sample(void) {
     void *state;
     host_on_cpu(&state);
     struct host *host = host_of(&state);
-    kiln_kernel *kernel = register_sample(host, "increment", THREE_BLOCKS);
-    assert_ok(
-        kiln_launch(kernel, NULL, ARGS(host_buffer(host, KILN_F32, COUNT, NULL), kiln_int(COUNT))));
-    assert_ok(kiln_kernel_export_winners(kernel, write_file, SAMPLES "winners.json"));
-
     /* With no assembler, the entry holds PTX, and nothing that NVIDIA's tools made. */
     setenv("KILN_NVJITLINK", "none", 1);
     host->options.device = KILN_DEVICE_NONE;
     host->options.target = "sm_90";
     host_restart(host);
-    assert_ok(kiln_cache_prune(host->runtime, 0));
     const kiln_binary *binary;
     assert_ok(kiln_kernel_compile(register_sample(host, "square", NULL),
                                   ARGS(kiln_buffer(NULL, KILN_F16, 4096), kiln_int(64)), NULL,
@@ -96,7 +92,7 @@ static int write_samples(void) {
 
 int main(int count, char **arguments) {
     if (count == 2 && strcmp(arguments[1], "--write") == 0)
-        return write_samples();
+        return write_sample();
     const struct CMUnitTest tests[] = {
         ON_CPU(a_cache_entry_opens),
         ON_BOTH(tuning_results_open),
