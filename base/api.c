@@ -22,17 +22,22 @@ static kiln_status read_size(const void *callers, const char *type_name, uint32_
     return KILN_OK;
 }
 
+static void set_size(void *object, size_t size) {
+    memcpy(object, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
+}
+
 kiln_status sized_read(void *to, size_t size, const void *from, const char *type_name) {
     memset(to, 0, size);
-    if (!from)
-        return KILN_OK;
-    uint32_t given;
-    TRY(read_size(from, type_name, &given));
+    uint32_t given = 0;
+    if (from)
+        TRY(read_size(from, type_name, &given));
     for (size_t i = size; i < given; i++)
         if (((const unsigned char *)from)[i])
             return error_set(KILN_ERROR_UNSUPPORTED,
                              "%s sets a field that this version of Kiln does not have", type_name);
-    memcpy(to, from, MIN(size, given));
+    if (from)
+        memcpy(to, from, MIN(size, given));
+    set_size(to, size);
     return KILN_OK;
 }
 
@@ -41,7 +46,7 @@ kiln_status sized_write(void *to, const void *from, size_t size, const char *typ
     TRY(read_size(to, type_name, &given));
     memset(to, 0, given);
     memcpy(to, from, MIN(size, given));
-    memcpy(to, &given, sizeof given);
+    set_size(to, MIN(size, given));
     return KILN_OK;
 }
 

@@ -21,7 +21,8 @@ kiln_status sized_read(void *to, size_t size, const void *from, const char *type
 #define SIZED_READ(to, from, type) \
     sized_read((type *){to}, sizeof(type), (const type *){from}, #type)
 
-/* The other way: fills as much of a caller's struct as it says it has, all but its size. */
+/* The other way: fills as much of a caller's struct as it says it has. A newer caller finds
+ * zeros in the fields unknown here, and a size that leaves them out. */
 kiln_status sized_write(void *to, const void *from, size_t size, const char *type_name);
 
 #define SIZED_WRITE(to, from, type) \

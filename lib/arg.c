@@ -84,6 +84,8 @@ static kiln_status check_single(const kiln_arg *arg) {
     if (arg->kind >= COUNT_OF(kind_names))
         return REFUSE("%d is no kind of argument", arg->kind);
     TRY(sized_check_flags(arg->flags, KILN_SHARED | KILN_PAD_NAN, "it"));
+    if (arg->device < KILN_ON_HOST)
+        return REFUSE("%d is no place for a tensor", arg->device);
     bool needs_dtype = arg_is_memory(arg) || arg->kind == KILN_ARG_DTYPE;
     if ((needs_dtype || arg->dtype) && !kiln_dtype_size(arg->dtype))
         return REFUSE("%d is no element type", arg->dtype);

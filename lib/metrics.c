@@ -125,7 +125,6 @@ kiln_status kiln_kernel_cost(kiln_kernel *kernel, const kiln_arg *args, uint32_t
     TRY(kiln_kernel_resolve(kernel, args, count, options, &resolution));
     kiln_launch_options resolved;
     TRY(SIZED_READ(&resolved, options, kiln_launch_options));
-    resolved.size = sizeof resolved;
     resolved.config = resolution.config;
     struct call call;
     void *room = alloca(call_room(kernel));

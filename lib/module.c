@@ -118,9 +118,10 @@ kiln_status kiln_module_create(kiln_runtime *runtime, const kiln_module_options 
     TRY(SIZED_READ(&whole, options, kiln_module_options));
     if (!whole.path && !whole.source)
         return error_set(KILN_ERROR_ARGUMENT, "a module needs a path or a source");
-    if (whole.value_count)
-        REQUIRE(options->values);
-    if (whole.language >= COUNT_OF(languages) || whole.reserved)
+    if (whole.value_count && !whole.values)
+        return api_null_error(__func__, "options->values");
+    TRY(sized_check_flags(whole.reserved, 0, "kiln_module_options.reserved"));
+    if (whole.language >= COUNT_OF(languages))
         return error_set(KILN_ERROR_ARGUMENT, "%u is no kiln_language", whole.language);
     if (whole.source_size > MODULE_MAX_BYTES)
         return error_set(KILN_ERROR_LIMIT, "the source is past the limit on a module (%d bytes)",

@@ -185,6 +185,7 @@ kiln_status kiln_plan_declare(kiln_plan *plan, kiln_role role, const kiln_plan_v
     struct addition addition = {declare, .role = role};
     TRY(SIZED_READ(&addition.value, value, kiln_plan_value));
     REQUIRE(addition.value.name);
+    TRY(sized_check_flags(addition.value.reserved, 0, "kiln_plan_value.reserved"));
     if ((unsigned)role > KILN_TEMPORARY)
         return error_set(KILN_ERROR_ARGUMENT, "%d is no kiln_role", role);
     return add(plan, addition);
@@ -211,7 +212,6 @@ static const kiln_config *copy_config(struct py *py, const kiln_config *config) 
 static const kiln_launch_options *copy_options(struct py *py, const kiln_launch_options *options) {
     kiln_launch_options *copy = NEW(plan_arena(py), kiln_launch_options);
     trace_check(py, SIZED_READ(copy, options, kiln_launch_options));
-    copy->size = sizeof *copy;
     if (copy->config)
         copy->config = copy_config(py, copy->config);
     if (copy->extras)

@@ -96,6 +96,8 @@ static void malformed_arguments(void **state) {
     kiln_arg nothing = kiln_default();
     kiln_arg flagged = kiln_int(2);
     flagged.flags = 0x80;
+    kiln_arg nowhere = vector;
+    nowhere.device = KILN_ON_HOST - 1;
     assert_ok(kiln_launch(store, NULL, ARGS(out, kiln_int(2))));
     const struct {
         kiln_arg arg;
@@ -103,6 +105,7 @@ static void malformed_arguments(void **state) {
     } cases[] = {
         {kiln_arg_of(99, 0, 0), "99 is no kind of argument"},
         {flagged, "unknown flags: 0x80"},
+        {nowhere, "-2 is no place"},
         {kiln_buffer(out.as.data, 0, 1), "0 is no element type"},
         {kiln_arg_of(KILN_ARG_INT, 77, 0), "77 is no element type"},
         {kiln_buffer(out.as.data, KILN_I64, -1), "cannot have a length of -1"},
@@ -244,6 +247,26 @@ static void results_fit_the_callers_release(void **state) {
     assert_ok(kiln_kernel_resolve(store, args, 2, NULL, &newer.known));
     assert_int_equal(newer.known.grid[0], 7);
     assert_int_equal(newer.added, 0);
+    assert_int_equal(newer.known.size, sizeof newer.known);
+    assert_int_equal(older.size, offsetof(kiln_resolution, note));
+}
+
+static void nothing_is_read_past_a_size_or_from_a_reserved_field(void **state) {
+    kiln_runtime *runtime = host_of(state)->runtime;
+    kiln_module *module;
+    kiln_module_options source = {sizeof source, .source = "", .reserved = 1};
+    assert_refused(kiln_module_create(runtime, &source, &module), KILN_ERROR_ARGUMENT, "reserved");
+    source.size = offsetof(kiln_module_options, reserved) - sizeof source.language;
+    assert_ok(kiln_module_create(runtime, &source, &module));
+
+    kiln_plan *plan;
+    kiln_instance *instance;
+    kiln_plan_value value = {sizeof value, KILN_ARG_INT, "n", .reserved = 1};
+    kiln_instance_options options = {sizeof options, .reserved = 1};
+    assert_ok(kiln_plan_create(runtime, NULL, &plan));
+    assert_refused(kiln_plan_declare(plan, KILN_INPUT, &value), KILN_ERROR_ARGUMENT, "reserved");
+    assert_refused(kiln_instance_create(plan, &options, &instance), KILN_ERROR_ARGUMENT,
+                   "reserved");
 }
 
 static void what_only_python_knows_can_be_supplied(void **state) {
@@ -293,6 +316,7 @@ int main(void) {
         cmocka_unit_test(bad_runtime_options),
         cmocka_unit_test(structs_from_other_releases),
         ON_CPU(results_fit_the_callers_release),
+        ON_CPU(nothing_is_read_past_a_size_or_from_a_reserved_field),
         ON_CPU(what_only_python_knows_can_be_supplied),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
