@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/session.h"
+#include "cli/sources.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,12 +85,14 @@ static bool export(const struct options *options, kiln_kernel *const *kernels,
         kiln_bundle_export(kernels, names, (uint32_t)count, write_output, (void *)options->output));
 }
 
-/* The signature's own binary for each config, and the generic ones. */
+/* The signature's own binary for each config that the flags allow, and the generic ones. */
 static bool compile_and_export(const struct options *options, const struct call *call) {
     kiln_launch_options launch = call->launch;
     const kiln_binary *binary;
     for (uint32_t i = 0; (launch.config = kiln_kernel_config(call->kernel, i)); i++)
-        kiln_kernel_compile(call->kernel, call->args, call->arg_count, &launch, &binary);
+        if ((!options->warps || launch.config->num_warps == options->warps) &&
+            (!options->stages || launch.config->num_stages == options->stages))
+            kiln_kernel_compile(call->kernel, call->args, call->arg_count, &launch, &binary);
     return prepare(call) && export(options, &call->kernel, NULL, 1);
 }
 
@@ -143,7 +146,7 @@ static bool bundle_cases(const struct options *options, kiln_runtime *runtime) {
 static int run(const struct options *options) {
     const char *first = options->operands.items[0];
     bool is_source = is_source_file(first);
-    if (!options->output && (is_source || has_suffix(first, ".json")))
+    if (!options->output && (is_source || has_suffix(first, ".json") || is_folder(first)))
         quit(EXIT_USAGE, "to make a bundle, give --output FILE.kiln");
     if (is_source && options->operands.count > 1)
         quit(EXIT_USAGE, "a source file must be the only file");
@@ -153,11 +156,14 @@ static int run(const struct options *options) {
     if (done && !options->output)
         done = show_all(options, runtime);
     else if (done && is_source)
-        done = call_source(options, runtime, first, compile_and_export);
+        done = sources_call(options, runtime, first, compile_and_export);
     else if (done)
         done = bundle_cases(options, runtime);
     if (!done)
         complain("%s", problem());
+    else if (options->output && kiln_runtime_describe(runtime)->device == KILN_DEVICE_CPU)
+        complain("%s was made on the CPU, so it has no binaries and needs the compiler",
+                 options->output);
     kiln_runtime_destroy(runtime);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -168,9 +174,10 @@ const struct command bundle_command = {
     .summary = "Make a bundle that runs with no compiler, or show what one holds",
     .flags = "output device target kernel signature config warps stages grid key block shared path "
              "define exclude no-cache verbose json",
-    .examples = "  kiln bundle --output model.kiln cases/    # tunes each case on the GPU\n"
-                "  kiln bundle --output add.kiln --target sm_80 kernels.py --kernel add \\\n"
-                "      --signature '*fp32, *fp32, i32' --grid 'cdiv(n, BLOCK)'\n"
-                "  kiln bundle --verbose model.kiln\n",
+    .examples =
+        "  kiln bundle --output model.kiln cases/    # tunes each case on the GPU\n"
+        "  kiln bundle --output add.kiln --target sm_80 kernels.py --kernel add \\\n"
+        "      --signature '*fp32, *fp32, i32' --config BLOCK=1024 --grid 'cdiv(n, BLOCK)'\n"
+        "  kiln bundle --verbose model.kiln\n",
     .run = run,
 };

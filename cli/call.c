@@ -2,7 +2,6 @@
 
 #include "cli/output.h"
 #include "cli/session.h"
-#include "cli/signature.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,46 +83,4 @@ bool call_check(struct call *call) {
     return succeeded(
                kiln_launch_with(call->kernel, NULL, call->args, call->arg_count, &call->launch)) &&
            succeeded(kiln_synchronize(call->runtime, NULL)) && buffers_verify(&call->buffers);
-}
-
-static bool register_from_flags(const struct options *options, const char *path,
-                                struct call *call) {
-    kiln_config config = {.text = options->config,
-                          .num_warps = (uint16_t)options->warps,
-                          .num_stages = (uint16_t)options->stages};
-    kiln_kernel_options wanted = {.size = sizeof wanted,
-                                  .configs = &config,
-                                  .key = options->key,
-                                  .grid = options->grid,
-                                  .block = options->block,
-                                  .shared = options->shared};
-    wanted.config_count = options->config || options->warps || options->stages;
-    if (!session_load(options, call->runtime, path, &call->module))
-        return false;
-    const char *name = options->kernel;
-    if (!name && !kiln_module_kernel_name(call->module, 1))
-        name = kiln_module_kernel_name(call->module, 0);
-    if (!name)
-        return failure("%s: name a kernel with --kernel; 'kiln list' shows them", path);
-    return succeeded(kiln_kernel_register(call->module, name, &wanted, &call->kernel));
-}
-
-bool call_source(const struct options *options, kiln_runtime *runtime, const char *path,
-                 bool (*use)(const struct options *options, const struct call *call)) {
-    struct call call = {.runtime = runtime, .launch.size = sizeof call.launch};
-    struct signature signature = {0};
-    bool done = register_from_flags(options, path, &call);
-    if (done) {
-        char *declared = signature_declared(call.kernel);
-        done = signature_parse(&signature, options->signature ? options->signature : declared);
-        free(declared);
-        call.args = signature.args;
-        call.arg_count = signature.count;
-        done = done && use(options, &call);
-        if (!done && !options->signature)
-            failure("%s\n(--signature gives the arguments' types)", problem());
-    }
-    signature_free(&signature);
-    call_close(&call);
-    return done;
 }

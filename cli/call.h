@@ -29,8 +29,4 @@ void call_close(struct call *call);
 /* Launches once, waits, and judges the buffers. */
 bool call_check(struct call *call);
 
-/* Calls `use` with the call that the flags describe of a source file's kernel. It has no memory. */
-bool call_source(const struct options *options, kiln_runtime *runtime, const char *path,
-                 bool (*use)(const struct options *options, const struct call *call));
-
 #endif

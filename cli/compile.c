@@ -3,6 +3,7 @@
 #include "cli/graph.h"
 #include "cli/output.h"
 #include "cli/session.h"
+#include "cli/sources.h"
 #include "cli/suite.h"
 
 #include <stdlib.h>
@@ -93,8 +94,11 @@ static bool describe_binary(const struct options *options, const struct call *ca
 static int run(const struct options *options) {
     const char *path = options->operands.items[0];
     bool is_source = is_source_file(path);
-    if (!is_source && (options->kernel || options->signature || options->config))
-        quit(EXIT_USAGE, "--kernel, --signature and --config are for a source file");
+    if (!is_source && (options->kernel || options->signature || options->config.count))
+        quit(EXIT_USAGE,
+             "--kernel, --signature and --config are for a source file: .py, .cu, .cuh or .ptx");
+    if (options->config.count > 1)
+        quit(EXIT_USAGE, "compile takes one config, as in --config 'BLOCK=128, num_warps=8'");
     if (options->output && !options->emit)
         quit(EXIT_USAGE, "--output needs --emit");
     if (!is_source && !options->emit)
@@ -107,7 +111,7 @@ static int run(const struct options *options) {
     kiln_runtime *runtime;
     bool done =
         session_open(options, false, &runtime) &&
-        (is_source ? call_source(options, runtime, path, options->emit ? emit : describe_binary)
+        (is_source ? sources_call(options, runtime, path, options->emit ? emit : describe_binary)
                    : emit_case(options, runtime, path));
     if (!done)
         complain("%s", problem());

@@ -11,7 +11,8 @@
 enum flag_kind {
     SWITCH,
     TEXT,
-    TEXTS,
+    TEXTS, /* it may be repeated */
+    LIST,  /* so may this, and ';' also separates its values */
     POSITIVE,
     SIZE
 };
@@ -25,7 +26,7 @@ static const struct flag {
     const char *help;
 } flags[] = {
     {"device", "cpu|cuda[:N]", TEXT, FIELD(device), "by default, the GPU if there is one"},
-    {"target", "sm_NN", TEXT, FIELD(target), "the GPU generation to compile for"},
+    {"target", "sm_NN|cpu", TEXT, FIELD(target), "what to compile for"},
     {"tune", NULL, SWITCH, FIELD(tune), "let the tuner choose the config and the grid"},
     {"pinned", NULL, SWITCH, FIELD(pinned), "use the case's own config and grid"},
     {"exhaustive", NULL, SWITCH, FIELD(exhaustive), "time every config at length"},
@@ -36,7 +37,8 @@ static const struct flag {
     {"output", "FILE", TEXT, FIELD(output), "write to a file"},
     {"kernel", "NAME", TEXT, FIELD(kernel), "only this kernel"},
     {"signature", "TYPES", TEXT, FIELD(signature), "the arguments, as in '*fp32, i32:16, 64'"},
-    {"config", "VALUES", TEXT, FIELD(config), "as in 'BLOCK=128, num_warps=8'"},
+    {"config", "VALUES", LIST, FIELD(config),
+     "as in 'BLOCK=128, num_warps=8'; ';' separates several"},
     {"grid", "AXES", TEXT, FIELD(grid), "as in 'cdiv(n, BLOCK)'"},
     {"block", "AXES", TEXT, FIELD(block), "threads, for CUDA C++ and PTX: 'TILE, 8'"},
     {"shared", "BYTES", TEXT, FIELD(shared), "and their dynamic shared memory: '4 * n'"},
@@ -57,6 +59,17 @@ static const struct flag {
     {"verbose", NULL, SWITCH, FIELD(verbose), "report every case, with whole messages"},
     {"csv", NULL, SWITCH, FIELD(csv), "print CSV"},
     {"json", NULL, SWITCH, FIELD(json), "print JSON, one object a line"},
+};
+
+/* Where a flag means something else to one command. */
+static const struct {
+    const char *command, *flag, *value, *help;
+} special_help[] = {
+    {"list", "verbose", NULL, "show every config"},
+    {"compile", "config", "VALUES", "as in 'BLOCK=128, num_warps=8'"},
+    {"wrap", "output", "NAME", "write NAME.h and NAME.c"},
+    {"bundle", "verbose", NULL, "show every binary"},
+    {"profile", "kernel", "NAME[@N]", "save only this kernel, or its Nth launch"},
 };
 
 void words_add(struct words *words, const char *word) {
@@ -83,15 +96,24 @@ static bool takes_flag(const struct command *command, const struct flag *flag) {
     return found;
 }
 
-void print_command_help(const struct command *command) {
-    printf("usage: kiln %s [OPTION...] %s\n\n%s.\n\n", command->name, command->operands,
-           command->summary);
-    for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
-        if (!takes_flag(command, flag))
-            continue;
-        int width = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
-        printf("%*s%s\n", 28 - width, "", flag->help);
+static void print_flag_help(const struct command *command, struct flag flag) {
+    for (size_t i = 0; i < COUNT_OF(special_help); i++) {
+        if (strcmp(special_help[i].command, command->name) == 0 &&
+            strcmp(special_help[i].flag, flag.name) == 0) {
+            flag.value = special_help[i].value;
+            flag.help = special_help[i].help;
+        }
     }
+    int width = printf("  --%s %s", flag.name, flag.value ? flag.value : "");
+    printf("%*s%s\n", 28 - width, "", flag.help);
+}
+
+void print_command_help(const struct command *command) {
+    printf("usage: kiln %s [OPTION...]%s%s\n\n%s.\n\n", command->name,
+           *command->operands ? " " : "", command->operands, command->summary);
+    for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
+        if (takes_flag(command, flag))
+            print_flag_help(command, *flag);
     printf("\nexamples:\n%s", command->examples);
 }
 
@@ -118,17 +140,24 @@ static double parse_size(const struct flag *flag, const char *text) {
     quit(EXIT_USAGE, "--%s takes a size such as 0, 500K, 200M or 2G, not '%s'", flag->name, text);
 }
 
-static void set_flag(struct options *options, const struct flag *flag, const char *value) {
+static void set_flag(struct options *options, const struct flag *flag, char *value) {
     void *field = (char *)options + flag->field;
     switch (flag->kind) {
     case SWITCH:
         *(bool *)field = true;
         break;
     case TEXT:
+        if (*(const char **)field)
+            quit(EXIT_USAGE, "--%s is given twice", flag->name);
         *(const char **)field = value;
         break;
     case TEXTS:
         words_add(field, value);
+        break;
+    case LIST:
+        for (const char *item; (item = strsep(&value, ";"));)
+            if (*(item += strspn(item, " ")))
+                words_add(field, item);
         break;
     case POSITIVE:
         *(int *)field = parse_positive(flag, value);
@@ -152,7 +181,7 @@ static const struct flag *find_flag(const struct command *command, const char *a
 /* Returns the last argument that the flag uses. */
 static char **parse_flag(struct options *options, const struct command *command, char **argument) {
     const struct flag *flag = find_flag(command, *argument);
-    const char *value = strchr(*argument, '=');
+    char *value = strchr(*argument, '=');
     if (flag->kind == SWITCH && value)
         quit(EXIT_USAGE, "--%s takes no value", flag->name);
     if (flag->kind != SWITCH)
@@ -190,5 +219,6 @@ void options_parse(struct options *options, const struct command *command, char 
 void options_free(struct options *options) {
     free(options->exclude.items);
     free(options->define.items);
+    free(options->config.items);
     free(options->operands.items);
 }

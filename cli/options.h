@@ -11,12 +11,12 @@ struct words {
 };
 
 struct options {
-    const char *device, *target, *path, *emit, *output, *kernel, *signature, *config, *trace, *save;
+    const char *device, *target, *path, *emit, *output, *kernel, *signature, *trace, *save;
     const char *grid, *key, *block, *shared, *name, *weights;
     bool tune, assemble, pinned, exhaustive, json, csv, verbose, no_cache, all_blas, no_branches;
     int jobs, timeout, warps, stages;
     double max_size; /* in bytes; negative if not given */
-    struct words exclude, define;
+    struct words exclude, define, config;
     struct words operands;
 };
 

@@ -189,6 +189,15 @@ static bool join_traces(FILE *out, const char *scratch) {
     return fclose(out) == 0 && written;
 }
 
+static bool holds_a_case(const char *folder) {
+    struct words paths = {0};
+    if (is_folder(folder))
+        add_folder(&(struct options){0}, folder, ".json", &paths);
+    bool holds = paths.count > 0;
+    free_paths(&paths);
+    return holds;
+}
+
 static int run(const struct options *options) {
     if (options->kernel && !options->save)
         quit(EXIT_USAGE, "--kernel chooses the launch that --save saves");
@@ -208,6 +217,10 @@ static int run(const struct options *options) {
     if (json_array_size(rows) == 0 && status == EXIT_SUCCESS)
         complain("%s launched no kernel through Kiln", options->operands.items[0]);
     print_summary(options, rows);
+    if (options->kernel && whole && !holds_a_case(options->save)) {
+        complain("nothing was saved: no launch is %s", options->kernel);
+        whole = false;
+    }
     if (trace && !join_traces(trace, scratch)) {
         complain("cannot write %s: %s", options->trace, strerror(errno));
         whole = false;

@@ -112,9 +112,23 @@ bool read_json(const char *path, json_t **document) {
         return failure("it is in UTF-16: save it as UTF-8");
     if (!*document && first == EOF)
         return failure("it is empty");
+    if (!*document && is_source_file(path))
+        return failure(
+            "it is a source file, and a case is needed: a JSON file that holds one call");
+    /* Python's json module writes these, though JSON lacks them. */
+    if (!*document && (strstr(error.text, "'NaN'") || strstr(error.text, "Infinity'") ||
+                       strstr(error.text, "near '-'")))
+        return failure("not JSON at line %d, column %d: write a number that is not finite as "
+                       "\"nan\", \"inf\" or \"-inf\"",
+                       error.line, error.column);
     if (!*document)
         return failure("not JSON at line %d, column %d: %s", error.line, error.column, error.text);
     return true;
+}
+
+bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 bool has_suffix(const char *text, const char *suffix) {
@@ -161,8 +175,7 @@ void find_files(const struct options *options, const char *suffix, struct words 
     *paths = (struct words){0};
     for (size_t i = 0; i < options->operands.count; i++) {
         const char *path = options->operands.items[i];
-        struct stat status;
-        if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        if (is_folder(path))
             add_folder(options, path, suffix, paths);
         else
             add_file(options, path, paths);

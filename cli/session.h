@@ -39,6 +39,7 @@ void free_paths(struct words *paths);
 /* Reads a file that a person may have written, with or without a byte order mark. */
 bool read_json(const char *path, json_t **document);
 
+bool is_folder(const char *path);
 bool has_suffix(const char *text, const char *suffix);
 /* Whether it is Triton, CUDA C++ or PTX, and so no case. */
 bool is_source_file(const char *path);

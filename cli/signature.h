@@ -15,12 +15,15 @@ struct signature {
 };
 
 /* False, with problem() set, on failure. Free the signature either way. */
-bool signature_parse(struct signature *signature, const char *text);
+bool signature_parse(struct signature *signature, const kiln_kernel *kernel, const char *text);
 void signature_free(struct signature *signature);
 
 /* For free(): the kernel's own declarations, as far as the first parameter that has no type
  * and no default. */
 char *signature_declared(const kiln_kernel *kernel);
+
+/* The parameter that takes a launch's argument at `slot`, or NULL. */
+const kiln_parameter *parameter_at(const kiln_kernel *kernel, uint32_t slot);
 
 static inline bool is_sample(const kiln_arg *arg) {
     return arg->dtype && arg->kind != KILN_ARG_DTYPE;

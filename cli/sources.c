@@ -2,6 +2,7 @@
 
 #include "cli/output.h"
 #include "cli/session.h"
+#include "cli/signature.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,7 +75,9 @@ static void describe_case(struct survey *survey, const char *path) {
     struct test_case c;
     struct call call = {0};
     bool opened =
-        case_read(&c, path) && call_open(&call, survey->options, survey->runtime, &c, CALL_COMPILE);
+        case_read(&c, path) &&
+        (survey->describer->call || failure("this is a case; its source is %s", c.source)) &&
+        call_open(&call, survey->options, survey->runtime, &c, CALL_COMPILE);
     add_row(survey, path, opened ? survey->describer->call(&call) : NULL);
     call_close(&call);
     case_close(&c);
@@ -89,7 +92,7 @@ bool sources_describe(const struct options *options, const struct describer *des
         quit(EXIT_FAILURE, "%s", problem());
     for (size_t i = 0; i < paths.count; i++) {
         progress_show(i, paths.count, basename(paths.items[i]));
-        if (describer->call && has_suffix(paths.items[i], ".json"))
+        if (has_suffix(paths.items[i], ".json"))
             describe_case(&survey, paths.items[i]);
         else
             describe_source(&survey, paths.items[i]);
@@ -98,8 +101,79 @@ bool sources_describe(const struct options *options, const struct describer *des
     if (survey.whole && options->kernel && json_array_size(rows) == 0) {
         failure("there is no kernel of this name");
         add_row(&survey, options->kernel, NULL);
+    } else if (survey.whole && json_array_size(rows) == 0) {
+        complain("found no kernel there");
     }
     free_paths(&paths);
     kiln_runtime_destroy(survey.runtime);
     return survey.whole;
+}
+
+/* ---- One kernel, as the flags describe it ---- */
+
+static bool choose_kernel(const struct options *options, const char *path, kiln_module *module,
+                          const char **name) {
+    *name = options->kernel ? options->kernel : sources_sole_kernel(module);
+    if (!*name && !kiln_module_kernel_name(module, 0))
+        return failure("%s defines no kernel", path);
+    return *name || failure("%s: name a kernel with --kernel; 'kiln list' shows them", path);
+}
+
+/* --warps and --stages change each of --config's configs. The source's own take them as a pin. */
+static bool register_from_flags(const struct options *options, const char *name,
+                                struct call *call) {
+    kiln_config change = {.num_warps = (uint16_t)options->warps,
+                          .num_stages = (uint16_t)options->stages};
+    kiln_config *configs = allocate(options->config.count, sizeof *configs);
+    for (size_t i = 0; i < options->config.count; i++) {
+        configs[i] = change;
+        configs[i].text = options->config.items[i];
+    }
+    kiln_kernel_options wanted = {.size = sizeof wanted,
+                                  .config_count = (uint32_t)options->config.count,
+                                  .configs = configs,
+                                  .key = options->key,
+                                  .grid = options->grid,
+                                  .block = options->block,
+                                  .shared = options->shared};
+    bool registered = succeeded(kiln_kernel_register(call->module, name, &wanted, &call->kernel));
+    free(configs);
+    bool needs_pin = !options->config.count && (options->warps || options->stages);
+    return registered && (!needs_pin || succeeded(kiln_kernel_pin(call->kernel, &change)));
+}
+
+/* A type stands for a sample, whose value would be compiled in. */
+static bool constexprs_have_values(const kiln_kernel *kernel, const struct signature *signature) {
+    for (uint32_t i = 0; i < signature->count; i++) {
+        const kiln_parameter *parameter = parameter_at(kernel, i);
+        if (parameter && parameter->flags & KILN_CONSTEXPR && is_sample(&signature->args[i]))
+            return failure("'%s' is a constexpr, so the signature needs its value, such as 64 or "
+                           "tl.float32, and not its type",
+                           parameter->name);
+    }
+    return true;
+}
+
+bool sources_call(const struct options *options, kiln_runtime *runtime, const char *path,
+                  bool (*use)(const struct options *options, const struct call *call)) {
+    struct call call = {.runtime = runtime, .launch.size = sizeof call.launch};
+    struct signature signature = {0};
+    const char *name;
+    bool done = session_load(options, runtime, path, &call.module) &&
+                choose_kernel(options, path, call.module, &name) &&
+                register_from_flags(options, name, &call);
+    if (done) {
+        char *declared = signature_declared(call.kernel);
+        done = signature_parse(&signature, call.kernel,
+                               options->signature ? options->signature : declared);
+        free(declared);
+        call.args = signature.args;
+        call.arg_count = signature.count;
+        done = done && constexprs_have_values(call.kernel, &signature) && use(options, &call);
+        if (!done && !options->signature)
+            failure("%s\n(--signature gives the arguments' types)", problem());
+    }
+    signature_free(&signature);
+    call_close(&call);
+    return done;
 }

@@ -19,4 +19,8 @@ bool sources_describe(const struct options *options, const struct describer *des
 /* The name of the module's one kernel, the helpers in a file of Inductor's aside; or else NULL. */
 const char *sources_sole_kernel(kiln_module *module);
 
+/* Calls `use` with the call that the flags describe of a source file's kernel. It has no memory. */
+bool sources_call(const struct options *options, kiln_runtime *runtime, const char *path,
+                  bool (*use)(const struct options *options, const struct call *call));
+
 #endif

@@ -10,7 +10,7 @@
 #include <string.h>
 
 static bool describes_kernel(const struct options *options) {
-    return options->kernel || options->signature || options->config || options->grid ||
+    return options->kernel || options->signature || options->config.count || options->grid ||
            options->key || options->block || options->shared;
 }
 
@@ -53,9 +53,8 @@ static json_t *kernel_recipe(const struct options *options, const char *path, co
     set_text(kernel, "key", options->key);
     set_text(kernel, "block", options->block);
     set_text(kernel, "shared", options->shared);
-    char *rest = options->config ? keep(format_text("%s", options->config)) : NULL;
-    for (const char *text; (text = strsep(&rest, ";"));)
-        json_array_append_new(configs, json_string_nocheck(text + strspn(text, " ")));
+    for (size_t i = 0; i < options->config.count; i++)
+        json_array_append_new(configs, json_string_nocheck(options->config.items[i]));
     json_object_set_new(kernel, "configs", configs);
     return json_pack("{s:i, s:[o]}", "version", 1, "kernels", kernel);
 }

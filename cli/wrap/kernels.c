@@ -48,14 +48,6 @@ static void read_options(struct wrapped_kernel *kernel, const json_t *entry) {
 }
 
 /* The parameter that takes a launch's argument `slot`, or NULL. */
-static const kiln_parameter *parameter_at(const kiln_kernel *kernel, uint32_t slot) {
-    const kiln_parameter *parameter;
-    for (uint32_t i = 0; (parameter = kiln_kernel_parameter(kernel, i)); i++)
-        if (parameter->slot == (int32_t)slot)
-            return parameter;
-    return NULL;
-}
-
 /* The first parameter with no default that `count` arguments leave out, or NULL. */
 static const kiln_parameter *first_missing(const kiln_kernel *kernel, uint32_t count) {
     const kiln_parameter *parameter;
@@ -114,7 +106,8 @@ static void read_parameters(struct wrapper *wrapper, struct wrapped_kernel *kern
 static void make_function(struct wrapper *wrapper, struct wrapped_kernel *kernel,
                           const char *text) {
     struct signature signature;
-    if (!signature_parse(&signature, text ? text : keep(signature_declared(kernel->kernel))))
+    if (!signature_parse(&signature, kernel->kernel,
+                         text ? text : keep(signature_declared(kernel->kernel))))
         quit(EXIT_FAILURE, "%s: %s", kernel->label, problem());
     keep(signature.args);
     keep(signature.text);

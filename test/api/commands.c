@@ -33,6 +33,9 @@ static void a_wrong_command_line_is_explained(void **state) {
         {"check --jobs=0 x", "--jobs takes a whole number above 0"},
         {"check --device tpu x", "--device must be cuda or cpu, not 'tpu'"},
         {"compile --emit sass x", "--emit must be ir, llvm, ptx or cubin"},
+        {"compile --kernel a --kernel b x.py", "--kernel is given twice"},
+        {"compile --config A=1 --config B=1 x.py", "compile takes one config"},
+        {"bundle examples", "to make a bundle, give --output"},
         {"cache prune --max-size lots", "--max-size takes a size"},
     };
     for (size_t i = 0; i < LENGTH(lines); i++) {
@@ -78,6 +81,70 @@ static const char tuned_source[] =
     "@triton.jit\n"
     "def first(x, n, B: tl.constexpr):\n"
     "    tl.store(x, tl.load(x))  # tl.load\n";
+
+static void a_signature_is_never_misread(void **state) {
+    (void)state;
+    shell_write("typed.py", "import triton\nimport triton.language as tl\n@triton.jit\n"
+                            "def typed(x, n, mode, TYPE: tl.constexpr, WORD: tl.constexpr):\n"
+                            "    tl.static_assert(x.dtype.element_ty == tl.bfloat16)\n"
+                            "    tl.static_assert(n.dtype == tl.int64 and TYPE == tl.float16)\n"
+                            "    tl.static_assert(mode == 'i32, a' and WORD == 'gelu')\n");
+    const char *command = "$KILN compile $TMPDIR/typed.py --signature";
+    shell(0, "%s '*bfloat16, int64, \"i32, a\", tl.float16, gelu'", command);
+    shell(0, "%s \"*bf16, i64, 'i32, a', tl.fp16, 'gelu'\"", command);
+    static const char *const mistakes[][2] = {
+        {"*bf16, long", "there is no type 'long'"},
+        {"*bf16, i64, \"open", "there is no type '\"open'"},
+        {"*bf16, i64, 1, tl.half", "there is no type 'tl.half'"},
+        {"*bf16, i64, 1, tl.fp16, i32", "'WORD' is a constexpr"},
+    };
+    for (size_t i = 0; i < LENGTH(mistakes); i++) {
+        shell(1, "%s '%s'", command, mistakes[i][0]);
+        shell_printed(mistakes[i][1]);
+    }
+}
+
+static void flags_change_the_sources_configs_or_replace_them(void **state) {
+    (void)state;
+    shell_write("tuned.py", "SIZES = [16, 32]\n%s", tuned_source);
+    const char *kernel = "$TMPDIR/tuned.py --signature '*fp32, i32'";
+    shell(0, "$KILN compile %s --warps 8 --json", kernel);
+    assert_int_equal(json_integer_value(member(0, "threads")), 256);
+    shell(0, "$KILN bundle %s --grid 1 --warps 8 --output $TMPDIR/eight.kiln", kernel);
+    assert_null(strstr(shell(0, "$KILN bundle --verbose $TMPDIR/eight.kiln"), "warps=4"));
+    shell_printed("i32, 32) warps=8");
+    shell(0, "$KILN bundle %s --grid 1 --config 'B=1; B=2;' --config B=4 --output $TMPDIR/3.kiln",
+          kernel);
+    shell(0, "$KILN bundle $TMPDIR/3.kiln");
+    shell_printed("configs    3");
+}
+
+static void a_file_of_the_wrong_kind_is_explained(void **state) {
+    (void)state;
+    shell(1, "$KILN list examples/softmax.json");
+    shell_printed("this is a case; its source is examples/softmax.py");
+    shell(1, "$KILN check --device cpu examples/softmax.py");
+    shell_printed("it is a source file, and a case is needed");
+    shell(1, "touch $TMPDIR/empty.cu; $KILN compile $TMPDIR/empty.cu");
+    shell_printed("defines no kernel");
+    static const char *const numbers[] = {"NaN", "Infinity", "-Infinity"};
+    for (size_t i = 0; i < LENGTH(numbers); i++) {
+        shell(1, "echo '[%s]' > $TMPDIR/number.json; $KILN compile $TMPDIR/number.json",
+              numbers[i]);
+        shell_printed("write a number that is not finite as \"nan\"");
+    }
+}
+
+static void an_empty_result_does_not_pass_in_silence(void **state) {
+    (void)state;
+    shell(0, "touch $TMPDIR/empty.py; $KILN list $TMPDIR/empty.py");
+    shell_printed("found no kernel");
+    shell(0, "$KILN bundle --device cpu --output $TMPDIR/cpu.kiln examples/softmax.json");
+    shell_printed("has no binaries");
+    shell(1, "$KILN profile --save $TMPDIR/none --kernel softmax@9 -- "
+             "$KILN check --device cpu examples/softmax.json");
+    shell_printed("nothing was saved");
+}
 
 static void list_shows_parameters_and_configs(void **state) {
     (void)state;
@@ -215,6 +282,10 @@ int main(void) {
         cmocka_unit_test(a_wrong_command_line_is_explained),
         cmocka_unit_test(compile_needs_no_driver),
         cmocka_unit_test(compile_takes_a_signature_from_flags),
+        cmocka_unit_test(a_signature_is_never_misread),
+        cmocka_unit_test(flags_change_the_sources_configs_or_replace_them),
+        cmocka_unit_test(a_file_of_the_wrong_kind_is_explained),
+        cmocka_unit_test(an_empty_result_does_not_pass_in_silence),
         cmocka_unit_test(list_shows_parameters_and_configs),
         cmocka_unit_test(metrics_has_inductors_columns_and_no_formula),
         cmocka_unit_test(metrics_takes_bytes_from_a_cases_arguments),
