@@ -1,6 +1,8 @@
 /* Every number in the format is an integer, so no locale can change it. */
 #include "autotune/result.h"
 
+#include "base/utf8.h"
+
 #include <jansson.h>
 #include <math.h>
 #include <string.h>
@@ -147,9 +149,11 @@ struct results results_read(struct arena *arena, const char *json, size_t size) 
         fail(KILN_ERROR_LIMIT, "tuning results are larger than RESULT_MAX_BYTES (%d)",
              RESULT_MAX_BYTES);
     json_error_t error;
-    json_t *document = json_loadb(json, size, 0, &error);
+    size_t mark = utf8_mark_length(json, size);
+    json_t *document = json_loadb(json + mark, size - mark, 0, &error);
     if (!document)
-        malformed(error.text);
+        malformed(
+            arena_format(arena, "at line %d, column %d: %s", error.line, error.column, error.text));
     arena_defer(arena, release_document, document);
 
     struct results results = {0};

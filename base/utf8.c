@@ -1,5 +1,7 @@
 #include "base/utf8.h"
 
+#include <string.h>
+
 int utf8_decode(const char *bytes, uint32_t *character) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     unsigned char lead = (unsigned char)bytes[0];
@@ -32,4 +34,9 @@ void utf8_append(struct text *text, uint32_t character) {
     }
     bytes[0] = (unsigned char)(leads[length] | character);
     text_append(text, bytes, (size_t)length);
+}
+
+size_t utf8_mark_length(const char *bytes, size_t size) {
+    static const char mark[] = "\xef\xbb\xbf";
+    return size >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
 }

@@ -18,4 +18,7 @@ static inline bool utf8_is_continuation(char byte) {
 int utf8_decode(const char *bytes, uint32_t *character);
 void utf8_append(struct text *text, uint32_t character);
 
+/* The bytes of the byte order mark that some editors put first: 3, or 0 if there is none. */
+size_t utf8_mark_length(const char *bytes, size_t size);
+
 #endif

@@ -1,6 +1,7 @@
 #include "lib/runtime.h"
 
 #include "base/api.h"
+#include "base/bits.h"
 #include "base/environment.h"
 #include "base/heap.h"
 #include "hooks/environment.h"
@@ -54,21 +55,22 @@ static kiln_status open_device(kiln_runtime_options options, int arch, struct de
 
 /* The disk cache. */
 
-/* KILN_CACHE_LIMIT is a number of bytes, which may end in K, M or G. */
+/* KILN_CACHE_LIMIT is a whole number of bytes, or of K, M, G or T, each perhaps with B or iB. */
 static kiln_status read_limit_variable(uint64_t *limit) {
     const char *text = environment_value("KILN_CACHE_LIMIT");
     *limit = DISK_DEFAULT_LIMIT;
     if (!text)
         return KILN_OK;
-    static const char units[] = "KMG";
+    static const char *const units[] = {"B b", "K KB KiB k kB kb", "M MB MiB m mb", "G GB GiB g gb",
+                                        "T TB TiB t tb"};
     size_t digits = strspn(text, "0123456789");
-    const char *unit = text[digits] ? strchr(units, text[digits]) : NULL;
-    uint64_t scale = unit ? UINT64_C(1) << 10 * (unit - units + 1) : 1;
-    if (!digits || text[digits + (unit != NULL)] ||
-        __builtin_mul_overflow(strtoull(text, NULL, 10), scale, limit))
-        return error_set(KILN_ERROR_ARGUMENT, "KILN_CACHE_LIMIT is '%s', not a size such as 500M",
-                         text);
-    return KILN_OK;
+    for (int i = 0; digits && i < COUNT_OF(units); i++)
+        if (has_word(units[i], text[digits] ? text + digits : "B") &&
+            !__builtin_mul_overflow(strtoull(text, NULL, 10), UINT64_C(1) << 10 * i, limit))
+            return KILN_OK;
+    return error_set(KILN_ERROR_ARGUMENT,
+                     "KILN_CACHE_LIMIT is '%s', not a whole number with a unit, such as 500M",
+                     text);
 }
 
 /* A folder that cannot be used is noted, and the runtime goes on without one. */

@@ -83,6 +83,15 @@ static void release_json(void *json) {
     json_decref(json);
 }
 
+/* What is often taken for a safetensors file, by the bytes that would be its header's length. */
+static const char *likely_mistake(const void *start) {
+    if (memcmp(start, "version ", LENGTH_BYTES) == 0)
+        return "; it looks like a Git LFS pointer, so fetch the file itself";
+    if (memcmp(start, "PK\3\4", 4) == 0)
+        return "; it looks like a zip file, as torch.save writes";
+    return "";
+}
+
 static json_t *read_header(struct loader *loader) {
     struct stat file;
     if (fstat(loader->file, &file) != 0)
@@ -90,8 +99,8 @@ static json_t *read_header(struct loader *loader) {
     uint64_t length;
     read_bytes(loader, &length, 0, LENGTH_BYTES);
     if (length > (uint64_t)MAX(file.st_size - LENGTH_BYTES, 0))
-        MALFORMED(loader, "it has %" PRId64 " bytes, and claims a header of %" PRIu64,
-                  (int64_t)file.st_size, length);
+        MALFORMED(loader, "it has %" PRId64 " bytes, and claims a header of %" PRIu64 "%s",
+                  (int64_t)file.st_size, length, likely_mistake(&length));
     if (length > WEIGHTS_MAX_HEADER_BYTES)
         fail(KILN_ERROR_LIMIT, "the header of %s is past WEIGHTS_MAX_HEADER_BYTES (%d)",
              loader->path, WEIGHTS_MAX_HEADER_BYTES);

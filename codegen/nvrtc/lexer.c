@@ -1,5 +1,7 @@
 #include "codegen/nvrtc/lexer.h"
 
+#include "base/utf8.h"
+
 #include <string.h>
 
 enum {
@@ -7,9 +9,7 @@ enum {
 };
 
 struct cu_lexer cu_lexer_of(const char *text) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
+    text += utf8_mark_length(text, strlen(text));
     return (struct cu_lexer){.next = text, .line = 1, .at_line_start = true};
 }
 

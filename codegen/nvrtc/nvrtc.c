@@ -133,7 +133,11 @@ static const char *lowered_name(struct compilation *c, const char *expression) {
 
 /* A static_assert is how a source rules out a config, as it is in Triton. */
 static _Noreturn void reject(const struct nvrtc_job *job, unsigned result) {
-    size_t length = strlen(job->log);
+    /* The closing count of errors would name the file by its alias. */
+    const char *count = strstr(job->log, " detected in the compilation of ");
+    size_t length = count ? (size_t)(count - job->log) : strlen(job->log);
+    while (count && length && job->log[length - 1] != '\n')
+        length--;
     while (length && job->log[length - 1] == '\n')
         length--;
     kiln_status status = result == NVRTC_INVALID_OPTION                ? KILN_ERROR_ARGUMENT

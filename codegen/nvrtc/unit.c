@@ -165,11 +165,11 @@ static void alias_unfound_names(struct gathering *g) {
     g->unfound.count = count;
 }
 
+/* With line information the path ends up in a string of PTX, which cannot hold a double quote. */
 static void add_line_mark(struct text *out, const char *path) {
     text_add(out, "#line 1 \"");
     for (; *path; path++)
-        text_format(out, *path == '"' || *path == '\\' ? "\\%c" : "%c",
-                    *path == '\n' ? ' ' : *path);
+        text_format(out, *path == '\\' ? "\\%c" : "%c", strchr("\n\"", *path) ? '_' : *path);
     text_add(out, "\"\n");
 }
 

@@ -12,8 +12,6 @@ enum {
     EXCERPT_REACH = 100    /* bytes of a long line that a message shows, each side of the caret */
 };
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-
 /* ---- Messages ---- */
 
 static const char *line_start(const struct py_source *source, int line) {
@@ -216,9 +214,7 @@ const struct py_source *py_source_decode(struct arena *arena, const char *path, 
              PY_MAX_SOURCE_BYTES >> 20);
     struct py_source *source = NEW(arena, struct py_source);
     source->path = arena_string(arena, path);
-    size_t mark = strlen(byte_order_mark);
-    if (size < mark || memcmp(bytes, byte_order_mark, mark) != 0)
-        mark = 0;
+    size_t mark = utf8_mark_length(bytes, size);
     copy_with_plain_newlines(arena, source, (const char *)bytes + mark, size - mark);
     if (strlen(source->text) < source->length)
         fail_at_offset(source, strlen(source->text), "the source contains a NUL byte");

@@ -4,6 +4,7 @@
 #include "base/api.h"
 #include "base/bits.h"
 #include "base/heap.h"
+#include "base/utf8.h"
 #include "codegen/nvrtc/lexer.h"
 
 #include <string.h>
@@ -118,6 +119,7 @@ static void read_cuda(const struct loading *l, const char *macros, struct hasher
 static void read_ptx(const struct loading *l, struct hasher *hasher) {
     struct arena *arena = &l->module->arena;
     struct cu_file file = main_file(l->module);
+    file.text += utf8_mark_length(file.text, strlen(file.text));
     PUSH(arena, l->source->unit.files, arena_copy(arena, &file, 1, sizeof file));
     hasher_add_string(hasher, file.text);
     cu_find_ptx_entries(arena, file.path, file.text, &l->source->entries);

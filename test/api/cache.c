@@ -405,13 +405,16 @@ static void pruning_removes_only_what_is_kilns(void **state) {
 static void the_environment_sets_the_limit(void **state) {
     struct host *host = host_of(state);
     kiln_runtime *runtime;
-    setenv("KILN_CACHE_LIMIT", "20M", 1);
-    host_restart(host);
+    static const char *const spellings[] = {"20971520", "20480k", "20M", "20MB", "20MiB"};
+    for (size_t i = 0; i < LENGTH(spellings); i++) {
+        setenv("KILN_CACHE_LIMIT", spellings[i], 1);
+        host_restart(host);
+        assert_int_equal(kiln_runtime_describe(host->runtime)->cache_limit, 20 << 20);
+    }
     setenv("KILN_CACHE_LIMIT", "20 apples", 1);
     kiln_status status = kiln_runtime_create(&host->options, &runtime);
     unsetenv("KILN_CACHE_LIMIT");
     assert_refused(status, KILN_ERROR_ARGUMENT, "KILN_CACHE_LIMIT is '20 apples'");
-    assert_int_equal(kiln_runtime_describe(host->runtime)->cache_limit, 20 << 20);
 }
 
 int main(int count, char **arguments) {

@@ -329,10 +329,29 @@ static void mistakes_are_refused_by_name(void **state) {
     kernel = kernel_with(module, "k", (kiln_kernel_options){CONFIGS({.text = "TILE=4"})});
     assert_refused(kiln_launch(kernel, NULL, ARGS(kiln_int(1))), KILN_ERROR_COMPILE,
                    "test.cu(2): error: identifier \"oops\"");
+    assert_null(strstr(kiln_last_error(), "/dev/null"));
     kiln_module_options options = {
         .size = sizeof options, .path = "a.cu", .source = "", .compiler_options = "-I/usr/include"};
     assert_refused(kiln_module_create(host->runtime, &options, &module), KILN_ERROR_ARGUMENT,
                    "search_path");
+}
+
+static void line_information_takes_any_path(void **state) {
+    struct host *host = host_with_nvrtc(state);
+    host->options.flags = KILN_LINE_INFORMATION;
+    host->options.device = KILN_DEVICE_NONE;
+    host->options.target = "sm_80";
+    host_restart(host);
+    const kiln_module_options files[] = {
+        {.path = "дом/a \"b\" \\c.cu", .source = "__global__ void k(int *x) { *x = 7; }\n"},
+        {.path = "дом/a \"b\" \\c.py",
+         .source = "import triton\n@triton.jit\ndef k(x):\n    triton.language.store(x, 7)\n"}};
+    for (size_t i = 0; i < LENGTH(files); i++) {
+        const kiln_binary *binary;
+        assert_ok(kiln_kernel_compile(host_kernel(module_with(host, files[i]), "k", "1", NULL),
+                                      ARGS(kiln_buffer(NULL, KILN_I32, 1)), NULL, &binary));
+        SKIP_UNLESS(binary->assembled, "no assembler is installed");
+    }
 }
 
 static void the_cpu_refuses_them(void **state) {
@@ -346,7 +365,7 @@ static void ptx_is_a_source_too(void **state) {
     kiln_module *module = module_with(
         host, (kiln_module_options){
                   .path = "scale.ptx",
-                  .source = ".version 7.0\n.target sm_75\n.address_size 64\n"
+                  .source = "\xef\xbb\xbf.version 7.0\r\n.target sm_75\n.address_size 64\n"
                             ".visible .entry scale(.param .u64 x, .param .f32 by, .param .u32 at)\n"
                             "{\n.reg .b64 %a<2>;\n.reg .b32 %i;\n.reg .f32 %f<2>;\n"
                             "ld.param.u64 %a0, [x];\nld.param.f32 %f0, [by];\n"
@@ -468,6 +487,7 @@ int main(int argc, char **argv) {
         ON_GPU(a_header_that_the_key_would_miss_is_not_read),
         ON_GPU(the_toolkits_headers_are_found),
         ON_GPU(mistakes_are_refused_by_name),
+        ON_GPU(line_information_takes_any_path),
         ON_CPU(the_cpu_refuses_them),
         ON_GPU(ptx_is_a_source_too),
         ON_CPU(the_process_is_left_as_it_was_and_may_fork),

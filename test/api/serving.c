@@ -160,8 +160,11 @@ static void winners_are_exported_and_imported(void **state) {
     assert_refused(kiln_kernel_import_winners(
                        tuned_kernel(host, "serve", "1", NULL, (kiln_tune_options){0}), json),
                    KILN_ERROR_ARGUMENT, "winners of increment");
-    assert_refused(kiln_kernel_import_winners(kernel, "[1,"), KILN_ERROR_ARGUMENT,
-                   "not tuning results");
+    assert_refused(kiln_kernel_import_winners(kernel, "[\n1,"), KILN_ERROR_ARGUMENT,
+                   "not tuning results: at line 2");
+    char marked[8192];
+    snprintf(marked, sizeof marked, "\xef\xbb\xbf%s", json);
+    assert_ok(kiln_kernel_import_winners(kernel, marked));
     free(json);
 }
 

@@ -269,7 +269,13 @@ static void another_kind_of_file_is_refused(void **state) {
     kiln_weights *weights;
     const char *pointer = host_write_file(host, "pointer", "version https://git-lfs.github.com\n");
     assert_refused(kiln_weights_load(host->runtime, pointer, &weights), KILN_ERROR_SYNTAX,
-                   "it has 35 bytes, and claims a header of");
+                   "it looks like a Git LFS pointer");
+    const char *archive = host_write_file(host, "model.pt", "PK\3\4 and so on");
+    assert_refused(kiln_weights_load(host->runtime, archive, &weights), KILN_ERROR_SYNTAX,
+                   "it looks like a zip file");
+    const char *other = host_write_file(host, "other", "something else");
+    assert_refused(kiln_weights_load(host->runtime, other, &weights), KILN_ERROR_SYNTAX,
+                   "it has 14 bytes, and claims a header of");
     assert_refused(kiln_weights_load(host->runtime, host->folder, &weights), KILN_ERROR_IO,
                    "cannot read");
     assert_refused(kiln_weights_load(host->runtime, "absent", &weights), KILN_ERROR_NOT_FOUND,

@@ -11,8 +11,12 @@ struct line_table {
     struct map scopes; /* by file */
 };
 
-static LLVMMetadataRef file_named(LLVMDIBuilderRef builder, const char *path) {
-    return LLVMDIBuilderCreateFile(builder, path, strlen(path), "", 0);
+/* A string in PTX has no way to hold a double quote. */
+static LLVMMetadataRef file_named(struct arena *arena, LLVMDIBuilderRef builder, const char *path) {
+    char *name = arena_string(arena, path);
+    for (char *quote = name; (quote = strchr(quote, '"'));)
+        *quote = '_';
+    return LLVMDIBuilderCreateFile(builder, name, strlen(name), "", 0);
 }
 
 static void dispose_builder(void *builder) {
@@ -28,7 +32,7 @@ void lines_start(struct lowering *l) {
     LLVMDIBuilderRef builder = LLVMCreateDIBuilder(llvm->module);
     llvm_defer(llvm, dispose_builder, builder);
     LLVMMetadataRef file =
-        file_named(builder, function->location.file ? function->location.file : name);
+        file_named(llvm->arena, builder, function->location.file ? function->location.file : name);
     LLVMDIBuilderCreateCompileUnit(builder, LLVMDWARFSourceLanguageC, file, "kiln", strlen("kiln"),
                                    true, "", 0, 0, "", 0, LLVMDWARFEmissionLineTablesOnly, 0, false,
                                    false, "", 0, "", 0);
@@ -53,8 +57,8 @@ void lines_note(struct lowering *l, const struct ir_op *op) {
     const char *path = op->location.file;
     void **scope = map_slot(l->llvm->arena, &lines->scopes, path, strlen(path));
     if (!*scope)
-        *scope = LLVMDIBuilderCreateLexicalBlockFile(lines->builder, lines->kernel,
-                                                     file_named(lines->builder, path), 0);
+        *scope = LLVMDIBuilderCreateLexicalBlockFile(
+            lines->builder, lines->kernel, file_named(l->llvm->arena, lines->builder, path), 0);
     LLVMSetCurrentDebugLocation2(
         l->llvm->builder,
         LLVMDIBuilderCreateDebugLocation(l->llvm->context, (unsigned)op->location.line,
