@@ -285,7 +285,7 @@ bool buffers_verify(const struct buffers *buffers) {
             if (!expectation_holds(buffers->runtime, expectation, arg->contents.type, device,
                                    arg->contents.count))
                 return false;
-        } else if (buffers->allocations[i] && !arg->unchecked) {
+        } else if (arg->contents.type && !arg->unchecked) {
             if (!is_unchanged(buffers->runtime, arg, device))
                 return false;
         }
@@ -295,25 +295,45 @@ bool buffers_verify(const struct buffers *buffers) {
 
 /* ---- Making ---- */
 
+static uint64_t offset_in_bytes(const struct case_arg *buffer) {
+    return (uint64_t)buffer->offset * buffer->contents.type->size;
+}
+
+/* Enough for the buffer, and for all that are beside it. */
+static uint64_t room_for(const struct test_case *c, const struct case_arg *owner) {
+    uint64_t room = 1;
+    for (const struct case_arg *arg = c->args; arg < c->args + c->arg_count; arg++) {
+        if (arg->owner != owner)
+            continue;
+        uint64_t end =
+            offset_in_bytes(arg) + (uint64_t)arg->contents.count * arg->contents.type->size;
+        room = end > room ? end : room;
+    }
+    return room;
+}
+
 static bool create_buffer(struct buffers *buffers, size_t index, bool real) {
     const struct case_arg *arg = &buffers->c->args[index];
-    const struct contents *contents = &arg->contents;
     void **address = &buffers->values[index].as.data;
-    uint64_t skipped = (uint64_t)arg->offset * contents->type->size;
-    uint64_t bytes = skipped + (uint64_t)contents->count * contents->type->size;
-    if (arg->same_as) {
-        *address = buffers->values[arg->same_as - buffers->c->args].as.data;
-        return true;
-    }
+    void **allocation = &buffers->allocations[arg->owner - buffers->c->args];
     if (!real) {
-        *address = (void *)(uintptr_t)(PRETEND_ADDRESS + skipped);
+        *address = (void *)(uintptr_t)(PRETEND_ADDRESS + offset_in_bytes(arg));
         return true;
     }
-    if (!succeeded(
-            kiln_allocate(buffers->runtime, bytes ? bytes : 1, &buffers->allocations[index])))
+    if (!*allocation &&
+        !succeeded(kiln_allocate(buffers->runtime, room_for(buffers->c, arg->owner), allocation)))
         return false;
-    *address = (char *)buffers->allocations[index] + skipped;
-    return upload(buffers->runtime, contents, *address);
+    *address = (char *)*allocation + offset_in_bytes(arg);
+    return upload(buffers->runtime, &arg->contents, *address);
+}
+
+/* Its items come earlier, and so have their addresses. */
+static void fill_tuple(struct buffers *buffers, size_t index) {
+    const struct case_arg *tuple = &buffers->c->args[index];
+    kiln_arg *items = case_allocate(buffers->c, (size_t)tuple->value.count, sizeof *items);
+    for (int64_t i = 0; i < tuple->value.count; i++)
+        items[i] = buffers->values[tuple->items[i] - buffers->c->args];
+    buffers->values[index].as.items = items;
 }
 
 bool buffers_create(struct buffers *buffers, kiln_runtime *runtime, struct test_case *c,
@@ -322,6 +342,8 @@ bool buffers_create(struct buffers *buffers, kiln_runtime *runtime, struct test_
                                 case_allocate(c, c->arg_count, sizeof(kiln_arg))};
     for (size_t i = 0; i < c->arg_count; i++) {
         buffers->values[i] = c->args[i].value;
+        if (c->args[i].items)
+            fill_tuple(buffers, i);
         if (c->args[i].contents.type && !create_buffer(buffers, i, real))
             return failure("%s: %s", c->args[i].name, problem());
     }

@@ -21,8 +21,11 @@ static void override(struct test_case *c, const char *name, int value) {
 }
 
 static bool register_pinned(struct call *call, struct test_case *c) {
-    kiln_kernel_options options = {
-        .size = sizeof options, .configs = &c->config, .config_count = 1};
+    kiln_kernel_options options = {.size = sizeof options,
+                                   .configs = &c->config,
+                                   .config_count = 1,
+                                   .block = c->block,
+                                   .shared = c->shared};
     call->launch.flags |= KILN_EXPLICIT_GRID;
     memcpy(call->launch.grid, c->grid, sizeof c->grid);
     return succeeded(kiln_kernel_register(call->module, c->kernel, &options, &call->kernel));
@@ -33,7 +36,9 @@ static bool register_tuned(struct call *call, struct test_case *c) {
                                    .configs = c->tunable_configs,
                                    .config_count = c->tunable_config_count,
                                    .grid = c->tunable_grid,
-                                   .tuning = c->tuning};
+                                   .tuning = c->tuning,
+                                   .block = c->block,
+                                   .shared = c->shared};
     if (!succeeded(kiln_kernel_register(call->module, c->kernel, &options, &call->kernel)))
         return false;
     return c->tunable_grid || kiln_kernel_describe(call->kernel)->category ||
@@ -53,6 +58,8 @@ static bool place_args(struct call *call, struct test_case *c) {
     call->arg_count = kiln_kernel_describe(call->kernel)->slot_count;
     call->args = case_allocate(c, call->arg_count, sizeof *call->args);
     for (size_t i = 0; i < c->arg_count; i++) {
+        if (c->args[i].is_item)
+            continue;
         const kiln_parameter *parameter = find_parameter(call->kernel, c->args[i].name);
         if (!parameter)
             return failure("%s has no parameter \"%s\"", c->kernel, c->args[i].name);
@@ -67,6 +74,8 @@ bool call_open(struct call *call, const struct options *options, kiln_runtime *r
     *call = (struct call){.runtime = runtime, .launch = {sizeof call->launch, c->launch_flags}};
     if (c->is_graph)
         return failure("this is a graph case, and one kernel's is needed");
+    for (int axis = 0; axis < 3; axis++)
+        call->launch.cluster[axis] = c->cluster[axis] > UINT32_MAX ? UINT32_MAX : c->cluster[axis];
     override(c, "num_warps", options->warps);
     override(c, "num_stages", options->stages);
     return session_load(options, runtime, c->source, &call->module) &&

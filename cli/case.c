@@ -4,6 +4,7 @@
 #include "cli/session.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -164,6 +165,8 @@ static bool read_constant(struct test_case *c, const json_t *json, kiln_arg *val
         *value = kiln_string(json_string_value(json));
     } else if (read_real(json, &real) || read_real(json_object_get(json, "float"), &real)) {
         *value = kiln_float(real);
+    } else if (json_is_integer(json_object_get(json, "u64"))) {
+        *value = kiln_uint((uint64_t)json_integer_value(json_object_get(json, "u64")));
     } else if (function) {
         *value = kiln_function(function);
     } else if (dtype) {
@@ -241,26 +244,12 @@ static bool read_file(struct test_case *c, const char *path, struct contents *co
     return whole || failure("%s must hold %zu bytes", path, size);
 }
 
-static bool read_same_as(struct test_case *c, const json_t *json, struct case_arg *arg) {
-    const char *name;
-    if (!read_string(json, "same_as", &name))
-        return false;
-    const struct case_arg *other = arg->same_as = case_find_arg(c, name);
-    if (!other || other->contents.type != arg->contents.type ||
-        other->contents.count < arg->contents.count)
-        return failure("\"same_as\" must name an earlier buffer of this type that is no shorter");
-    return true;
-}
-
 static bool read_contents(struct test_case *c, const char *path, const json_t *json,
-                          struct case_arg *arg) {
-    struct contents *contents = &arg->contents;
+                          struct contents *contents) {
     if (json_object_get(json, "values"))
         return read_values(c, json_object_get(json, "values"), contents);
     if (json_object_get(json, "fill"))
         return read_fill(json_object_get(json, "fill"), contents);
-    if (json_object_get(json, "same_as"))
-        return read_same_as(c, json, arg);
     if (!json_object_get(json, "file"))
         return failure("a buffer needs \"values\" or \"fill\"");
     const char *name;
@@ -294,10 +283,39 @@ static bool read_buffer(struct test_case *c, const char *path, const json_t *jso
     contents->position = (uint32_t)(arg - c->args);
     if (!read_type(type_name, &contents->type) || !read_count(json, "count", &contents->count) ||
         (json_object_get(json, "offset") && !read_count(json, "offset", &arg->offset)) ||
-        !read_contents(c, path, json, arg))
+        !read_contents(c, path, json, contents))
         return false;
     arg->value = kiln_buffer(NULL, contents->type->dtype, contents->count);
     return !json_object_get(json, "shape") || read_shape(c, json, &arg->value);
+}
+
+static bool read_bytes(struct test_case *c, const json_t *json, kiln_arg *value) {
+    const char *dtype = json_string_value(json_object_get(json, "dtype"));
+    const struct element_type *type = NULL;
+    struct contents contents = {.type = element_type_of(KILN_U8)};
+    if ((dtype && !read_type(dtype, &type)) ||
+        !read_values(c, json_object_get(json, "values"), &contents))
+        return false;
+    void *bytes = case_allocate(c, contents.value_count, 1);
+    elements_store(contents.type, bytes, contents.values, contents.value_count);
+    *value = kiln_bytes(bytes, (int64_t)contents.value_count);
+    value->dtype = type ? type->dtype : 0;
+    return true;
+}
+
+static bool read_tuple(struct test_case *c, const json_t *json, struct case_arg *arg) {
+    const json_t *names;
+    if (!read_list(json, "items", &names))
+        return false;
+    arg->value = kiln_tuple(NULL, (int64_t)json_array_size(names));
+    arg->items = case_allocate(c, json_array_size(names), sizeof *arg->items);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (!name || !(arg->items[i] = case_find_arg(c, name)))
+            return wrong_member(json, "items", "a list of earlier arguments' names");
+        c->args[arg->items[i] - c->args].is_item = true;
+    }
+    return true;
 }
 
 static bool read_arg(struct test_case *c, const char *path, const json_t *json,
@@ -309,10 +327,26 @@ static bool read_arg(struct test_case *c, const char *path, const json_t *json,
         return failure("an earlier argument has the same name");
     if (type[0] == '*')
         return read_buffer(c, path, json, type + 1, arg);
+    if (strcmp(type, "bytes") == 0)
+        return read_bytes(c, json, &arg->value);
+    if (strcmp(type, "tuple") == 0)
+        return read_tuple(c, json, arg);
     if (strcmp(type, "constexpr") != 0)
         return read_scalar(json, type, &arg->value);
     const json_t *value = json_object_get(json, "value");
     return value ? read_constant(c, value, &arg->value) : failure("\"value\" is missing");
+}
+
+static bool find_owner(struct test_case *c, const json_t *list, size_t index) {
+    const json_t *beside = json_object_get(json_array_get(list, index), "beside");
+    const char *name = json_string_value(beside);
+    const struct case_arg *owner = c->args[index].owner =
+        name ? case_find_arg(c, name) : &c->args[index];
+    if (beside && (!owner || !owner->contents.type ||
+                   json_object_get(json_array_get(list, owner - c->args), "beside")))
+        return failure("args[%zu] (%s): \"beside\" must name a buffer that is beside no other",
+                       index, c->args[index].name);
+    return true;
 }
 
 static bool read_args(struct test_case *c, const char *path) {
@@ -326,6 +360,9 @@ static bool read_args(struct test_case *c, const char *path) {
             return failure("args[%zu] (%s): %s", c->arg_count, arg->name ? arg->name : "no name",
                            problem());
     }
+    for (size_t i = 0; i < c->arg_count; i++)
+        if (c->args[i].contents.type && !find_owner(c, list, i))
+            return false;
     return true;
 }
 
@@ -408,14 +445,33 @@ static bool read_tunable(struct test_case *c, const json_t *tunable) {
     return true;
 }
 
+/* Axes that a list leaves out are 1. */
+static bool read_axes(const json_t *object, const char *key, int64_t axes[3]) {
+    axes[1] = axes[2] = 1;
+    return read_counts(object, key, 1, 3, axes);
+}
+
+static bool read_block(struct test_case *c) {
+    int64_t threads[3], shared = 0;
+    if (!read_axes(c->document, "block", threads) ||
+        (json_object_get(c->document, "shared") && !read_count(c->document, "shared", &shared)))
+        return false;
+    c->block = keep(
+        c, format_text("%" PRId64 ", %" PRId64 ", %" PRId64, threads[0], threads[1], threads[2]));
+    c->shared = keep(c, format_text("%" PRId64, shared));
+    return true;
+}
+
 static bool read_launch(struct test_case *c) {
     const json_t *tunable = json_object_get(c->document, "tunable");
     json_t *config = json_object_get(c->document, "config");
-    c->grid[1] = c->grid[2] = 1;
     if (json_is_true(json_object_get(c->document, "cooperative")))
         c->launch_flags = KILN_COOPERATIVE;
     return (config || failure("\"config\" is missing")) && read_config(c, config, &c->config) &&
-           read_counts(c->document, "grid", 1, 3, c->grid) &&
+           read_axes(c->document, "grid", c->grid) &&
+           (!json_object_get(c->document, "cluster") ||
+            read_axes(c->document, "cluster", c->cluster)) &&
+           (!json_object_get(c->document, "block") || read_block(c)) &&
            (!tunable || read_tunable(c, tunable) || failure("tunable: %s", problem()));
 }
 

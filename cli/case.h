@@ -32,8 +32,11 @@ struct case_arg {
     kiln_arg value;           /* a buffer's has no address yet */
     struct contents contents; /* its type is NULL unless this is a buffer */
     int64_t offset;           /* in elements, from the start of the allocation */
-    const struct case_arg *same_as;
-    bool unchecked; /* the case calls it scratch */
+    const struct case_arg
+        *owner; /* of that allocation: this very buffer, unless it is `beside` one */
+    const struct case_arg **items; /* a tuple's */
+    bool is_item;                  /* of a tuple, and so no argument itself */
+    bool unchecked;                /* the case calls it scratch */
 };
 
 struct test_case {
@@ -47,7 +50,9 @@ struct test_case {
     kiln_config config;
     int64_t grid[3];
     uint32_t launch_flags;
-    const char *tunable_grid; /* NULL unless the case is tunable */
+    int64_t cluster[3];
+    const char *block, *shared; /* as a kernel's options have them */
+    const char *tunable_grid;   /* NULL unless the case is tunable */
     kiln_config *tunable_configs;
     uint32_t tunable_config_count;
     const kiln_tune_options *tuning; /* not from the file: a command may set it */

@@ -18,6 +18,7 @@ static const struct element_type types[] = {
     {"u64", KILN_U64, 8, ELEMENT_UNSIGNED, 0, false},
     {"fp8e4nv", KILN_F8E4M3, 1, ELEMENT_FLOAT, 3, true},
     {"fp8e5", KILN_F8E5M2, 1, ELEMENT_FLOAT, 2, false},
+    {"fp8e4b15", KILN_F8E4B15, 1, ELEMENT_UNSIGNED, 0, false}, /* a case gives its bits */
     {"fp16", KILN_F16, 2, ELEMENT_FLOAT, 10, false},
     {"bf16", KILN_BF16, 2, ELEMENT_FLOAT, 7, false},
     {"fp32", KILN_F32, 4, ELEMENT_FLOAT, 0, false},

@@ -156,7 +156,7 @@ static bool output_holds(const struct graph *graph, const struct memory *memory,
     const kiln_extent *extent = &memory->extents[index];
     if (extent->value.kind != KILN_ARG_BUFFER)
         return failure("%s is not a tensor", expectation->name);
-    const struct element_type *type = element_type_named(kiln_dtype_name(extent->value.dtype));
+    const struct element_type *type = element_type_of(extent->value.dtype);
     if (!type)
         return failure("%s has a type that a case cannot check", expectation->name);
     char *span = allocate(extent->bytes + 1, 1);

@@ -54,7 +54,10 @@ bool json_add_constant(struct text *text, const kiln_arg *value) {
         return true;
     case KILN_ARG_INT:
     case KILN_ARG_UINT:
-        text_format(text, "%" PRId64, value->as.i);
+        if (value->kind == KILN_ARG_UINT && value->as.i < 0)
+            text_format(text, "{\"u64\": %" PRId64 "}", value->as.i);
+        else
+            text_format(text, "%" PRId64, value->as.i);
         return true;
     case KILN_ARG_FLOAT:
         text_add(text, isfinite(value->as.f) ? "" : "{\"float\": ");

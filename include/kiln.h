@@ -376,6 +376,7 @@ typedef struct kiln_call {
     const char *const *names;
     const kiln_arg *const *args;
     const struct kiln_config *config;
+    const struct kiln_launch_options *options; /* all zero but `size` if the launch had none */
 } kiln_call;
 
 /* A status other than KILN_OK stops the launch. */
@@ -872,10 +873,11 @@ enum {
     KILN_REPLAYABLE = 1 /* It only queues work on the call's stream, which a graph may record. */
 };
 
-/* A function of the host's that a plan may call. The call has no kernel or config; an argument's
- * name is its keyword, or "". Tensors that the function is to return are allocated for it, and come
- * last, named "return0", "return1"... With a tensor on the GPU, it gets the run's stream, and the
- * runtime's context is current. What it reads in the host's memory has always arrived. */
+/* A function of the host's that a plan may call. The call has no kernel, config or options; an
+ * argument's name is its keyword, or "". Tensors that the function is to return are allocated for
+ * it, and come last, named "return0", "return1"... With a tensor on the GPU, it gets the run's
+ * stream, and the runtime's context is current. What it reads in the host's memory has always
+ * arrived. */
 typedef struct kiln_external {
     /* As the file calls it, less any "torch.ops." and ".default": "aten.sort.stable",
      * "extern_kernels.convolution", "cpp_fused_add_0". It overrides a function of Kiln's own. */

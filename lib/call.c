@@ -166,5 +166,6 @@ kiln_call call_view(const struct call *call, const kiln_config *config) {
         .names = kernel->names,
         .args = call->slots,
         .config = config,
+        .options = call->options,
     };
 }

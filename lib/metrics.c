@@ -138,9 +138,8 @@ kiln_status kiln_event_cost(const kiln_event *event, kiln_cost *cost) {
     TRY(SIZED_WRITE(cost, &(kiln_cost){0}, kiln_cost));
     if (!event->call || !event->binary)
         return error_set(KILN_ERROR_ARGUMENT, "only a launch's enter and exit events have a cost");
-    static const kiln_launch_options no_options = {.size = sizeof no_options};
     struct call call = {.kernel = event->kernel,
-                        .options = &no_options,
+                        .options = &call_no_options,
                         .slots = (const kiln_arg **)event->call->args};
     const char *info = (const char *)event->binary;
     const struct variant *variant = (const void *)(info - offsetof(struct variant, info));

@@ -5,7 +5,7 @@ set -euo pipefail
 
 # A file is in the layer that is the longest start of its path.
 layers='base/ codegen/python/ codegen/ir/ codegen/triton/ codegen/backend.h codegen/llvm/
-    codegen/nvptx/ codegen/cpu/ codegen/backend.c codegen/nvrtc/ hooks/ autotune/ lib/cache/
+    codegen/nvptx/ codegen/cpu/ codegen/backend.c codegen/nvrtc/ autotune/ hooks/ lib/cache/
     lib/device/ lib/ lib/plan/ cli/ examples/ test/'
 
 # Each line is a file, and one that it includes.

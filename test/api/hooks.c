@@ -254,23 +254,6 @@ static void observers_leave_a_capture_whole(void **state) {
     call_driver("cuCtxPopCurrent_v2", &context, NULL);
 }
 
-static void a_launch_in_place_is_saved_and_replays(void **state) {
-    struct scene *scene = scene_of(state);
-    kiln_kernel *kernel = add_one(scene, 1);
-    kiln_arg args[] = {kiln_buffer((float *)scene->args[0].as.data + 1, KILN_F32, 3),
-                       kiln_buffer((float *)scene->args[0].as.data + 1, KILN_F32, 3), kiln_int(2)};
-    kiln_profiler *profiler = start_profiler(
-        (kiln_profiler_options){.case_folder = shell_path("saved"), .case_kernel = "add_one@3"});
-    for (int i = 0; i < 4; i++)
-        assert_ok(kiln_launch(kernel, NULL, args, 3));
-    finish_profiler(scene, profiler);
-    shell(0, "cat $TMPDIR/saved/add_one.json; $KILN check --device cpu $TMPDIR/saved");
-    shell_printed("\"offset\": 1, \"values\": [2.0, 2.0, 0.0]");
-    shell_printed("\"same_as\": \"x\"");
-    shell_printed("\"samples\": [3.0, 3.0, 0.0]");
-    shell_printed("1 passed, 0 failed");
-}
-
 static void trouble_with_a_trace_is_reported(void **state) {
     (void)state;
     kiln_profiler *profiler;
@@ -359,7 +342,6 @@ int main(void) {
         ON_BOTH(the_summary_counts_trials_apart),
         ON_GPU(timing_waits_for_nothing_and_stays_bounded),
         ON_GPU(observers_leave_a_capture_whole),
-        ON_BOTH(a_launch_in_place_is_saved_and_replays),
         cmocka_unit_test(trouble_with_a_trace_is_reported),
         ON_BOTH(subscribers_come_and_go_while_threads_launch),
     };
