@@ -23,8 +23,8 @@ static void add_entry(void *user, const kiln_cache_entry *entry) {
     struct inventory *inventory = user;
     char last_used[64] = "";
     struct tm time;
-    if (localtime_r(&(time_t){entry->last_used}, &time))
-        strftime(last_used, sizeof last_used, "%F %T", &time);
+    if (gmtime_r(&(time_t){entry->last_used}, &time))
+        strftime(last_used, sizeof last_used, "%FT%TZ", &time);
     const char *state = entry->sound ? "sound" : entry->stale ? "stale" : "damaged";
     json_array_append_new(inventory->rows,
                           json_pack("{sososIssssso}", "kernel", json_text(entry->name), "target",

@@ -265,13 +265,14 @@ kiln_status disk_visit(const struct disk *disk, kiln_cache_visitor visit, void *
     return status;
 }
 
-static void remove_if_unsound(void *user, const kiln_cache_entry *entry) {
+/* A stale entry may be in daily use by another release. */
+static void remove_if_damaged(void *user, const kiln_cache_entry *entry) {
     (void)user;
-    if (!entry->sound)
+    if (!entry->sound && !entry->stale)
         unlink(entry->path);
 }
 
 kiln_status disk_prune(const struct disk *disk, uint64_t bytes) {
-    TRY(disk_visit(disk, remove_if_unsound, NULL));
+    TRY(disk_visit(disk, remove_if_damaged, NULL));
     return evict(disk, bytes);
 }

@@ -229,6 +229,8 @@ static void another_releases_entry_is_stale_and_not_damaged(void **state) {
     shell(0, "%s cache verify", kiln);
     shell_printed("1 binaries, 1 stale, 0 damaged");
     shell(0, "%s cache prune", kiln);
+    shell_printed("1 stale");
+    shell(0, "%s cache prune --max-size 0", kiln);
     shell_printed("1 removed");
 }
 
