@@ -6,20 +6,24 @@
  *     kiln_kernel_register(module, "add", &options, &kernel);
  *     kiln_launch(kernel, stream, args, 3);
  *
- * Errors. A function that can fail returns a kiln_status, leaves its results zeroed and every
- *   handle usable, and explains itself through kiln_last_error. Kiln never prints or exits.
+ * Errors. A function that can fail returns a kiln_status, leaves its results zeroed, and explains
+ *   itself through kiln_last_error. Every handle stays usable, unless the device is lost. Kiln
+ *   never prints or exits, though LLVM ends the process if it runs out of memory.
  * Ownership. What a function is given is read only during the call, unless it says otherwise. A
  *   callback and its `user` are kept as long as the handle that they were given for. A runtime owns
  *   its modules, and a module its kernels: destroying one destroys those below it. A pointer that
  *   Kiln returns lasts as long as the handle that it came from; one that it passes to a callback
- *   lasts for that call.
+ *   lasts for that call. A kernel or an instance must outlive its work on the device, and any graph
+ *   of the host's that has recorded it.
  * Threads. Any number of threads may share any handle, but none may be using a handle that is
- *   being destroyed. Callbacks run on the calling thread with no lock held, unless stated.
- *   They must return: no exception or longjmp may pass through Kiln.
+ *   being destroyed. A caller needs 64 KiB of stack. Callbacks run on the calling thread with no
+ *   lock held, unless stated. They must return: no exception or longjmp may pass through Kiln.
  * Growth. A struct that begins with `size` may gain fields at its end. Set `size` to its sizeof and
- *   the rest to zero, which always selects the default; a field or a flag that the library does not
- *   know is refused. In a struct that Kiln gives, `size` says which fields it has. Other structs
- * and all numbers are fixed, but a later release may give a status, kind or flag that is new. */
+ *   the rest to zero, which always selects the default. A library that is older than its host
+ *   refuses a field that it lacks unless it is zero (KILN_ERROR_UNSUPPORTED), and a flag or a
+ *   `reserved` that it does not know (KILN_ERROR_ARGUMENT). In a struct that Kiln gives or fills,
+ *   `size` says which fields it has. Other structs and all numbers are fixed, but a later release
+ *   may give a status, kind or flag that is new. */
 #ifndef KILN_H
 #define KILN_H
 
@@ -45,8 +49,13 @@ typedef struct kiln_module kiln_module;             /* one source file */
 typedef struct kiln_kernel kiln_kernel;             /* one function, with its configs and grid */
 typedef struct kiln_subscription kiln_subscription; /* one observer of events */
 
-/* A CUstream or cudaStream_t of the runtime's context. NULL is the legacy default stream. The CPU
- * ignores streams: its work is done when the call returns. */
+/* A CUstream or cudaStream_t of the runtime's context. NULL is the legacy default stream, however
+ * the host was compiled: name the other as cudaStreamPerThread. The CPU ignores streams: its work
+ * is done when the call returns.
+ *
+ * Launches, fills and runs may be captured in a graph. A call that must wait for such a stream is
+ * refused, and the capture stays whole. Do not destroy a runtime during a capture in its context.
+ */
 typedef void *kiln_stream;
 
 /* ---- Status ---- */
@@ -71,7 +80,8 @@ typedef enum kiln_status {
     KILN_STATUS_MAX = INT32_MAX    /* Never returned: it lets the type hold any later status. */
 } kiln_status;
 
-/* Why this thread's latest failed call failed. Never NULL; lasts until its next call to Kiln. */
+/* Why this thread's latest failed call failed. Never NULL; lasts until its next call to Kiln. Where
+ * a task may change threads, as in Go, keep it on one from the call until this. */
 KILN_API const char *kiln_last_error(void);
 /* Such as "KILN_ERROR_SYNTAX". Never NULL. */
 KILN_API const char *kiln_status_name(kiln_status status);
@@ -266,7 +276,8 @@ enum {
 };
 
 /* The source of Kiln's scratch memory on the device. Both functions act in stream order, from any
- * thread; `allocate` returns memory aligned to 256 bytes, or NULL. */
+ * thread, and perhaps on a stream of Kiln's. They run with the runtime's context current and the
+ * thread's capture mode relaxed. `allocate` returns memory aligned to 256 bytes, or NULL. */
 typedef struct kiln_allocator {
     void *(*allocate)(void *user, uint64_t bytes, kiln_stream stream);
     void (*release)(void *user, void *memory, kiln_stream stream);
@@ -319,6 +330,7 @@ KILN_API const kiln_runtime_info *kiln_runtime_describe(const kiln_runtime *runt
 
 /* Uninitialised memory on the runtime's device, aligned to 256 bytes. */
 KILN_API kiln_status kiln_allocate(kiln_runtime *runtime, uint64_t bytes, void **memory);
+/* Accepts NULL. The work that uses it must have finished. Free it before destroying the runtime. */
 KILN_API kiln_status kiln_free(kiln_runtime *runtime, void *memory);
 /* Copies in any direction after the stream's earlier work, then does kiln_synchronize. */
 KILN_API kiln_status kiln_copy(kiln_runtime *runtime, kiln_stream stream, void *to,
@@ -376,6 +388,7 @@ typedef struct kiln_call {
     const char *const *names;
     const kiln_arg *const *args;
     const struct kiln_config *config;
+    const struct kiln_launch_options *options; /* all zero but `size` if the launch had none */
 } kiln_call;
 
 /* A status other than KILN_OK stops the launch. */
@@ -386,7 +399,8 @@ typedef kiln_status (*kiln_call_hook)(void *user, const kiln_call *call);
  *     {.text = "BLOCK=1024, ACTIVATION='gelu', num_warps=8"}
  *
  * The names num_warps, num_stages, num_ctas, maxnreg, enable_fp_fusion and debug set the compiler's
- * options. A config that Kiln returns has every field filled. */
+ * options. This struct sits in arrays and cannot grow, so any later option will be such a name. A
+ * config that Kiln returns has every field filled. */
 typedef struct kiln_config {
     const char *text; /* Python's keyword arguments, read in the kernel's file */
     const kiln_named *values;
@@ -544,7 +558,7 @@ enum {
      * harmless to repeat. Without this promise, such a kernel is never timed. */
     KILN_TUNE_CONTAINED = 64,
     /* A new key launches an untimed choice, and a thread of Kiln's tunes it on copies of its
-     * buffers. That thread runs the hooks for its trials. */
+     * buffers. That thread runs the hooks for its trials, as it does the allocator. */
     KILN_TUNE_IN_BACKGROUND = 128,
     /* While a generic binary (see kiln_kernel_prepare) serves a new call, compile its own. */
     KILN_COMPILE_IN_BACKGROUND = 256
@@ -740,7 +754,9 @@ typedef void (*kiln_event_hook)(void *user, const kiln_event *event, uint64_t *s
 
 typedef struct kiln_subscriber {
     uint32_t size;
-    uint32_t events; /* KILN_EVENT_BITs. Enter and exit always come as a pair. */
+    /* KILN_EVENT_BITs. Enter and exit always come as a pair. A bit that is no kind yet is accepted,
+     * and asks for a later release's events. */
+    uint32_t events;
     kiln_event_hook hook;
     void *user;
 } kiln_subscriber;
@@ -767,7 +783,8 @@ KILN_API kiln_status kiln_event_metadata(const kiln_event *event, kiln_named_vis
                                          void *user);
 
 /* A library that KILN_HOOKS names exports a function of this name and type. The process's first
- * kiln_runtime_create calls it, and fails if it does. */
+ * kiln_runtime_create calls it, and fails if it does. The table may be of an older release: check
+ * its `api_version`. */
 #define KILN_ATTACH_SYMBOL "kiln_attach"
 struct kiln_api;
 typedef kiln_status kiln_attach_function(const struct kiln_api *api);
@@ -813,7 +830,8 @@ KILN_API kiln_status kiln_profiler_start(const kiln_profiler_options *options,
 /* Visits the rows, the longest time first. Call kiln_runtime_flush first to count every launch. */
 KILN_API kiln_status kiln_profiler_summary(kiln_profiler *profiler, kiln_summary_visitor visit,
                                            void *user);
-/* Finishes its files, and reports what could not be written. Not to be called from a hook. */
+/* Finishes its files, and reports what could not be written. It frees the profiler either way, and
+ * accepts NULL. Not to be called from a hook. */
 KILN_API kiln_status kiln_profiler_stop(kiln_profiler *profiler);
 
 /* ---- Metrics ---- */
@@ -859,6 +877,7 @@ KILN_API kiln_status kiln_event_cost(const kiln_event *event, kiln_cost *cost);
  *
  *     kiln_plan_load(runtime, "output_code.py", &plan);
  *     kiln_instance_create(plan, NULL, &instance);
+ *     kiln_extent extent = {sizeof extent};
  *     kiln_plan_measure(plan, inputs, 3, 0, &extent);
  *     kiln_allocate(runtime, extent.bytes, &extent.value.as.data);
  *     kiln_instance_run(instance, stream, inputs, 3, &extent.value, 1);
@@ -872,10 +891,11 @@ enum {
     KILN_REPLAYABLE = 1 /* It only queues work on the call's stream, which a graph may record. */
 };
 
-/* A function of the host's that a plan may call. The call has no kernel or config; an argument's
- * name is its keyword, or "". Tensors that the function is to return are allocated for it, and come
- * last, named "return0", "return1"... With a tensor on the GPU, it gets the run's stream, and the
- * runtime's context is current. What it reads in the host's memory has always arrived. */
+/* A function of the host's that a plan may call. The call has no kernel, config or options; an
+ * argument's name is its keyword, or "". Tensors that the function is to return are allocated for
+ * it, and come last, named "return0", "return1"... With a tensor on the GPU, it gets the run's
+ * stream, and the runtime's context is current. What it reads in the host's memory has always
+ * arrived. */
 typedef struct kiln_external {
     /* As the file calls it, less any "torch.ops." and ".default": "aten.sort.stable",
      * "extern_kernels.convolution", "cpp_fused_add_0". It overrides a function of Kiln's own. */
@@ -973,7 +993,8 @@ typedef struct kiln_plan_info {
     uint32_t reserved;
     const kiln_plan_value *const *inputs, *const *outputs, *const *constants;
     const kiln_plan_import *const *imports;
-    kiln_kernel *const *kernels; /* those that it launches, each once, Kiln's own aside */
+    /* Those that it launches, each once, Kiln's own aside. A file's are the plan's to destroy. */
+    kiln_kernel *const *kernels;
 } kiln_plan_info;
 
 /* NULL until the plan is finished. */
@@ -1016,7 +1037,7 @@ KILN_API kiln_status kiln_instance_create(kiln_plan *plan, const kiln_instance_o
 /* Its runs must have finished on the device. */
 KILN_API void kiln_instance_destroy(kiln_instance *instance);
 /* Later runs keep their temporaries here, aligned to 256 bytes, and are refused if it is too small.
- * With NULL, as at first, the instance allocates its own. */
+ * With NULL, as at first, the instance allocates its own. Not to be called during a run. */
 KILN_API kiln_status kiln_instance_set_workspace(kiln_instance *instance, void *memory,
                                                  uint64_t bytes);
 /* Checks every input and output, then queues the plan. An output is a tensor laid out as
@@ -1065,19 +1086,21 @@ KILN_API const char *kiln_weights_metadata(const kiln_weights *weights, const ch
 
 typedef struct kiln_cache_entry {
     uint32_t size;
-    uint32_t sound; /* 0 if it is damaged or in another format; then `name` and `target` are "" */
+    uint32_t sound; /* 0 if it is damaged or stale; then `name` and `target` are "" */
     const char *path;
     const char *name; /* the kernel's */
     const char *target;
     uint64_t bytes;
     int64_t last_used; /* in seconds since 1970 */
+    uint32_t stale;    /* It is not damaged: another release or build wrote it, in its own form. */
+    uint32_t reserved;
 } kiln_cache_entry;
 
 typedef void (*kiln_cache_visitor)(void *user, const kiln_cache_entry *entry);
 
 /* Reads and verifies each binary in the runtime's disk cache, the latest used first. */
 KILN_API kiln_status kiln_cache_visit(kiln_runtime *runtime, kiln_cache_visitor visit, void *user);
-/* Removes those that are not sound, and then the least recently used binaries and tuning results
+/* Removes those that are damaged, and then the least recently used binaries and tuning results
  * until `bytes` hold the rest. */
 KILN_API kiln_status kiln_cache_prune(kiln_runtime *runtime, uint64_t bytes);
 
