@@ -6,6 +6,7 @@
 #include "bench/common.h"
 #include "bench/record.h"
 #include "kiln.h"
+#include "lib/device/driver_list.h"
 #include "test/sim/control.h"
 
 #include <dlfcn.h>
@@ -14,7 +15,7 @@
 #include <stdlib.h>
 
 enum {
-    ROUNDS = 1001,
+    ROUNDS = 3001,
     BATCH = 100, /* few enough never to fill a real driver's queue */
     MOST_ARGS = 20,
     MOST_THREADS = 8,
@@ -41,9 +42,9 @@ static const char source[] =
 static const struct scenario {
     const char *label, *kernel;
     int arg_count, config_count, threads;
-    bool is_floor; /* in Kiln's place, only the one driver call that it adds */
+    bool is_floor; /* in Kiln's place, only the two calls that it makes of the driver */
 } scenarios[] = {
-    {"cuCtxGetCurrent alone", "four", 4, 2, 1, true},
+    {"its two driver calls alone", "four", 4, 2, 1, true},
     {"4 arguments", "four", 4, 2, 1, false},
     {"8 arguments", "eight", 8, 2, 1, false},
     {"8 arguments, 2,000 configs", "eight", 8, 2000, 1, false},
@@ -58,6 +59,8 @@ static int (*set_context)(void *context);
 static int (*raw_launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                          unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                          void *stream, void **params, void **extra);
+static int (*extended_launch)(const struct driver_launch_config *config, void *function,
+                              void **params, void **extra);
 
 /* The thread's own time, which holds when there are more threads than processors. */
 static double now(void) {
@@ -67,6 +70,7 @@ static double now(void) {
 struct work {
     kiln_kernel *kernel;
     kiln_arg args[MOST_ARGS];
+    void *params[MOST_ARGS];
     uint32_t count;
     const kiln_binary *binary;
     unsigned grid;
@@ -85,25 +89,35 @@ static void drain(void) {
         check(kiln_synchronize(runtime, NULL));
 }
 
-static double time_raw(struct work *work, bool asks_context) {
-    void *context;
-    void *params[MOST_ARGS];
-    for (uint32_t i = 0; i < work->count; i++)
-        params[i] = &work->args[i].as;
+static double time_raw(struct work *work) {
     const kiln_binary *binary = work->binary;
     drain();
     double start = now();
     for (int i = 0; i < work->batch; i++)
-        if ((asks_context && get_context(&context) != 0) ||
-            raw_launch(binary->function, work->grid, 1, 1, binary->threads, 1, 1,
-                       binary->shared_bytes, NULL, params, NULL) != 0)
+        if (raw_launch(binary->function, work->grid, 1, 1, binary->threads, 1, 1,
+                       binary->shared_bytes, NULL, work->params, NULL) != 0)
+            abort();
+    return (now() - start) / work->batch;
+}
+
+static double time_floor(struct work *work) {
+    const kiln_binary *binary = work->binary;
+    struct driver_launch_config config = {.grid = {work->grid, 1, 1},
+                                          .block = {binary->threads, 1, 1},
+                                          .shared_bytes = binary->shared_bytes};
+    void *context;
+    drain();
+    double start = now();
+    for (int i = 0; i < work->batch; i++)
+        if (get_context(&context) != 0 ||
+            extended_launch(&config, binary->function, work->params, NULL) != 0)
             abort();
     return (now() - start) / work->batch;
 }
 
 static double time_kiln(struct work *work) {
     if (work->is_floor)
-        return time_raw(work, true);
+        return time_floor(work);
     drain();
     double start = now();
     for (int i = 0; i < work->batch; i++)
@@ -114,12 +128,14 @@ static double time_kiln(struct work *work) {
 static void *take_turns(void *data) {
     struct worker *worker = data;
     set_context(kiln_runtime_describe(runtime)->context);
+    for (uint32_t i = 0; i < worker->work.count; i++)
+        worker->work.params[i] = &worker->work.args[i].as;
     for (int round = 0; round < ROUNDS; round++) {
         if (round % 2)
-            worker->raw[round] = time_raw(&worker->work, false);
+            worker->raw[round] = time_raw(&worker->work);
         worker->kiln[round] = time_kiln(&worker->work);
         if (round % 2 == 0)
-            worker->raw[round] = time_raw(&worker->work, false);
+            worker->raw[round] = time_raw(&worker->work);
     }
     return NULL;
 }
@@ -226,6 +242,7 @@ int main(void) {
     get_context = dlsym(driver, "cuCtxGetCurrent");
     set_context = dlsym(driver, "cuCtxSetCurrent");
     raw_launch = dlsym(driver, "cuLaunchKernel");
+    extended_launch = dlsym(driver, "cuLaunchKernelEx");
 
     kiln_module *module;
     void *memory;

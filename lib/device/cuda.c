@@ -119,37 +119,47 @@ static void unload(struct device *device, struct device_code *code) {
 
 /* Launching. */
 
-__attribute__((noinline)) static kiln_status
-launch_with_attributes(const struct device_launch *job) {
-    if (!driver.cuLaunchKernelEx)
+/* Returns how many there are. */
+__attribute__((noinline)) static unsigned
+list_attributes(const struct device_launch *job, struct driver_launch_attribute attributes[3]) {
+    unsigned count = 0;
+    if (job->flags & KILN_COOPERATIVE)
+        attributes[count++] =
+            (struct driver_launch_attribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {1}};
+    if (job->flags & KILN_DEPENDENT)
+        attributes[count++] = (struct driver_launch_attribute){
+            .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, .value = {1}};
+    if (job->cluster[0])
+        attributes[count++] = (struct driver_launch_attribute){
+            .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+            .value = {job->cluster[0], job->cluster[1], job->cluster[2]}};
+    return count;
+}
+
+__attribute__((cold)) static kiln_status launch_on_old_driver(const struct device_launch *job) {
+    if (job->flags | job->cluster[0])
         return error_set(KILN_ERROR_UNSUPPORTED, "launch attributes need a driver for CUDA 11.8");
+    return DRIVER(cuLaunchKernel, job->code->function, job->grid[0], job->grid[1], job->grid[2],
+                  job->block.threads[0], job->block.threads[1], job->block.threads[2],
+                  job->block.shared_bytes, job->stream, job->params, NULL);
+}
+
+/* Even with no attributes, cuLaunchKernelEx is the quicker of the driver's two ways. */
+static inline kiln_status launch_here(const struct device_launch *job) {
+    if (!driver.cuLaunchKernelEx)
+        return launch_on_old_driver(job);
     struct driver_launch_attribute attributes[3];
     struct driver_launch_config config = {
         .grid = {job->grid[0], job->grid[1], job->grid[2]},
         .block = {job->block.threads[0], job->block.threads[1], job->block.threads[2]},
         .shared_bytes = job->block.shared_bytes,
         .stream = job->stream,
-        .attributes = attributes,
     };
-    if (job->flags & KILN_COOPERATIVE)
-        attributes[config.attribute_count++] =
-            (struct driver_launch_attribute){.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {1}};
-    if (job->flags & KILN_DEPENDENT)
-        attributes[config.attribute_count++] = (struct driver_launch_attribute){
-            .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, .value = {1}};
-    if (job->cluster[0])
-        attributes[config.attribute_count++] = (struct driver_launch_attribute){
-            .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-            .value = {job->cluster[0], job->cluster[1], job->cluster[2]}};
+    if (job->flags | job->cluster[0]) {
+        config.attributes = attributes;
+        config.attribute_count = list_attributes(job, attributes);
+    }
     return DRIVER(cuLaunchKernelEx, &config, job->code->function, job->params, NULL);
-}
-
-static inline kiln_status launch_here(const struct device_launch *job) {
-    if (job->flags | job->cluster[0])
-        return launch_with_attributes(job);
-    return DRIVER(cuLaunchKernel, job->code->function, job->grid[0], job->grid[1], job->grid[2],
-                  job->block.threads[0], job->block.threads[1], job->block.threads[2],
-                  job->block.shared_bytes, job->stream, job->params, NULL);
 }
 
 __attribute__((hot)) static kiln_status launch(struct device *device,

@@ -135,7 +135,7 @@ static void a_failed_launch_has_an_exit_and_no_completion(void **state) {
     struct scene *scene = scene_of(state);
     const struct sim_control *simulator = need_simulator();
     struct witness *witness = watch();
-    simulator->fail_call("cuLaunchKernel", 1, 701);
+    simulator->fail_call("cuLaunchKernelEx", 1, 701);
     kiln_status status = kiln_launch(add_one(scene, 1), NULL, scene->args, 3);
     assert_ok(kiln_runtime_flush(scene->runtime));
     assert_ok(kiln_unsubscribe(witness->subscription));

@@ -341,9 +341,9 @@ static void a_driver_failure_is_named_and_passes(void **state) {
     } cases[] = {
         {"cuModuleLoadData", 2, KILN_ERROR_MEMORY,
          "cuModuleLoadData failed with CUDA_ERROR_OUT_OF"},
-        {"cuLaunchKernel", 1, KILN_ERROR_DRIVER, "cuLaunchKernel failed with CUDA_ERROR_INVALID_V"},
-        {"cuLaunchKernel", 701, KILN_ERROR_RESOURCES, "(701)"},
-        {"cuLaunchKernel", 700, KILN_ERROR_DEVICE_LOST, "can no longer use the GPU"},
+        {"cuLaunchKernelEx", 1, KILN_ERROR_DRIVER, "Ex failed with CUDA_ERROR_INVALID_VALUE"},
+        {"cuLaunchKernelEx", 701, KILN_ERROR_RESOURCES, "(701)"},
+        {"cuLaunchKernelEx", 700, KILN_ERROR_DEVICE_LOST, "can no longer use the GPU"},
     };
     for (uint32_t i = 0; i < LENGTH(cases); i++) {
         sim->fail_call(cases[i].function, 1, cases[i].result);

@@ -91,9 +91,9 @@ static void a_warm_run_is_one_graph_and_allocates_nothing(void **state) {
     struct sim_counters before = sim->counters();
     run_chain(host, instance, x, y, N, 0);
 
-    sim->fail_call("cuLaunchKernel", 1, 1);
+    sim->fail_call("cuLaunchKernelEx", 1, 1);
     run_chain(host, instance, x, y, N, 0);
-    assert_true(sim->fail_call("cuLaunchKernel", 2, 1));
+    assert_true(sim->fail_call("cuLaunchKernelEx", 2, 1));
     run_chain(host, instance, other, y, N, 7); /* records only the one kernel again */
     assert_true(sim->fail_call(NULL, 0, 0));
     assert_int_equal(sim->counters().allocations, before.allocations);
@@ -538,7 +538,7 @@ static void a_failing_driver_leaks_nothing(void **state) {
     const struct sim_control *sim = host_simulator();
     SKIP_UNLESS(sim, "only the simulator's calls can be made to fail");
     static const char *const functions[] = {"cuMemAlloc",
-                                            "cuLaunchKernel",
+                                            "cuLaunchKernelEx",
                                             "cuStreamCreate",
                                             "cuStreamBeginCapture",
                                             "cuGraphGetNodes",

@@ -536,7 +536,7 @@ static void a_failure_while_tuning_restores_memory_and_stores_nothing(void **sta
     kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     struct sim_counters before = simulator->counters();
-    simulator->fail_call("cuLaunchKernel", 3, CUDA_ERROR_INVALID_VALUE);
+    simulator->fail_call("cuLaunchKernelEx", 3, CUDA_ERROR_INVALID_VALUE);
     assert_refused(kiln_launch(kernel, NULL, ARGS(x, kiln_int(N))), KILN_ERROR_DRIVER,
                    "tuning increment");
     assert_all(host, x, 0);
