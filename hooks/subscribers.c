@@ -133,9 +133,12 @@ static inline void launch_now(const struct delivery *delivery) {
     delivery->event->kind = KILN_EVENT_EXIT;
 }
 
+static void surround_further(const struct delivery *delivery, kiln_subscription *subscription);
+
 /* Each subscriber's frame holds its slot, so there is no limit to their number and no allocation,
  * and exits come in reverse for exactly those that saw the enter. */
-static void surround(const struct delivery *delivery, kiln_subscription *subscription) {
+__attribute__((always_inline)) static inline void surround(const struct delivery *delivery,
+                                                           kiln_subscription *subscription) {
     kiln_event *event = delivery->event;
     struct visit visit = {subscription, delivery->seat->visits};
     uint64_t slot = 0;
@@ -143,7 +146,7 @@ static void surround(const struct delivery *delivery, kiln_subscription *subscri
     subscription->hook(subscription->user, event, &slot);
     kiln_subscription *next = next_wanting(&subscription->next, KILN_EVENT_ENTER);
     if (next)
-        surround(delivery, next);
+        surround_further(delivery, next);
     else
         launch_now(delivery);
     if (event->status == KILN_OK)
@@ -151,6 +154,12 @@ static void surround(const struct delivery *delivery, kiln_subscription *subscri
     else
         call_exit_hook_after_failure(subscription, event, &slot);
     delivery->seat->visits = visit.outer;
+}
+
+/* Only the first subscriber's frame is in line. */
+__attribute__((noinline)) static void surround_further(const struct delivery *delivery,
+                                                       kiln_subscription *subscription) {
+    surround(delivery, subscription);
 }
 
 kiln_status hooks_around_launch(kiln_event *event, kiln_status (*launch)(void *data), void *data) {

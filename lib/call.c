@@ -154,18 +154,3 @@ struct call call_copy(struct arena *arena, const struct call *call) {
     }
     return (struct call){call->kernel, call->stream, options, slots, call->dtypes, NULL};
 }
-
-kiln_call call_view(const struct call *call, const kiln_config *config) {
-    kiln_kernel *kernel = call->kernel;
-    return (kiln_call){
-        .size = sizeof(kiln_call),
-        .arg_count = (uint32_t)kernel->slot_count,
-        .runtime = kernel->runtime,
-        .kernel = kernel,
-        .stream = call->stream,
-        .names = kernel->names,
-        .args = call->slots,
-        .config = config,
-        .options = call->options,
-    };
-}

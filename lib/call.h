@@ -44,7 +44,20 @@ kiln_status call_check_argument(const struct call *call, int slot, const kiln_ar
 struct call call_copy(struct arena *arena, const struct call *call);
 
 /* The call as hooks see it. */
-kiln_call call_view(const struct call *call, const kiln_config *config);
+static inline kiln_call call_view(const struct call *call, const kiln_config *config) {
+    kiln_kernel *kernel = call->kernel;
+    return (kiln_call){
+        .size = sizeof(kiln_call),
+        .arg_count = (uint32_t)kernel->slot_count,
+        .runtime = kernel->runtime,
+        .kernel = kernel,
+        .stream = call->stream,
+        .names = kernel->names,
+        .args = call->slots,
+        .config = config,
+        .options = call->options,
+    };
+}
 
 /* Whether the call's options give a grid. */
 static inline bool call_has_grid(const struct call *call) {
