@@ -28,12 +28,22 @@ enum {
     /* What may come and go. A leak of 32 bytes a cycle passes the first in a full run. */
     HEAP_SLACK = 256 << 10,
     RESIDENT_SLACK = 16 << 20,
-    DEVICE_SLACK = 2 << 20 /* one of the driver's pages */
+    DEVICE_SLACK = 2 << 20, /* one of the driver's pages */
+    /* NVIDIA's assembler and loader never free three blocks of 280 bytes that they give each thread
+     * they meet, and each compile has a new one. The simulator uses neither. */
+    NVIDIA_BYTES_PER_COMPILE = 1 << 10
 };
 
 struct usage {
-    int64_t heap, resident, device, files;
+    int64_t heap, resident, device, files, compiles;
 };
+
+static _Atomic int64_t compiles;
+
+static void count_compile(void *user, const kiln_event *event, uint64_t *slot) {
+    (void)user, (void)event, (void)slot;
+    compiles++;
+}
 
 static int64_t device_bytes(struct host *host) {
     void *context = kiln_runtime_describe(host->runtime)->context;
@@ -53,7 +63,8 @@ static struct usage measure(struct host *host) {
     malloc_trim(0);
     struct mallinfo2 heap = mallinfo2();
     struct usage usage = {.heap = (int64_t)(heap.uordblks + heap.hblkhd),
-                          .device = device_bytes(host)};
+                          .device = device_bytes(host),
+                          .compiles = compiles};
     char pages[128];
     FILE *file = fopen("/proc/self/statm", "r");
     assert_non_null(fgets(pages, sizeof pages, file));
@@ -100,7 +111,9 @@ static void soak(struct work *work) {
     print_message("after %ld %s, bytes more: heap %ld, resident %ld, device %ld\n", work->steps,
                   work->name, after.heap - before.heap, after.resident - before.resident,
                   after.device - before.device);
-    assert_true(!CAN_WEIGH || after.heap - before.heap <= HEAP_SLACK);
+    bool is_real = work->host->options.device == KILN_DEVICE_CUDA && !host_simulator();
+    int64_t nvidias = is_real * (after.compiles - before.compiles) * NVIDIA_BYTES_PER_COMPILE;
+    assert_true(!CAN_WEIGH || after.heap - before.heap <= HEAP_SLACK + nvidias);
     assert_true(!CAN_WEIGH || after.resident - before.resident <= RESIDENT_SLACK);
     assert_true(after.device - before.device <= (host_simulator() ? 0 : DEVICE_SLACK));
     assert_true(after.files <= before.files);
@@ -166,5 +179,12 @@ int main(void) {
         ON_BOTH(launches_leave_memory_flat),
         ON_BOTH(cycles_leave_memory_flat),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_COMPILE),
+                                  count_compile, NULL};
+    kiln_subscription *subscription;
+    if (kiln_subscribe(&subscriber, &subscription) != KILN_OK)
+        return 1;
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    kiln_unsubscribe(subscription);
+    return failures;
 }
