@@ -32,6 +32,20 @@ const struct element_type *element_type_named(const char *name) {
     return NULL;
 }
 
+const struct element_type *element_type_spelled(const char *name) {
+    static const char *const long_names[] = {
+        [KILN_BOOL] = "int1",         [KILN_I8] = "int8",         [KILN_I16] = "int16",
+        [KILN_I32] = "int32",         [KILN_I64] = "int64",       [KILN_U8] = "uint8",
+        [KILN_U16] = "uint16",        [KILN_U32] = "uint32",      [KILN_U64] = "uint64",
+        [KILN_F8E4M3] = "float8e4nv", [KILN_F8E5M2] = "float8e5", [KILN_F8E4B15] = "float8e4b15",
+        [KILN_F16] = "float16",       [KILN_BF16] = "bfloat16",   [KILN_F32] = "float32",
+        [KILN_F64] = "float64"};
+    for (size_t i = 0; i < COUNT_OF(long_names); i++)
+        if (long_names[i] && strcmp(long_names[i], name) == 0)
+            return element_type_of((kiln_dtype)i);
+    return element_type_named(name);
+}
+
 const struct element_type *element_type_of(kiln_dtype dtype) {
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (types[i].dtype == dtype)

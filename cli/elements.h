@@ -31,6 +31,8 @@ union number {
 
 /* NULL if there is no such type. */
 const struct element_type *element_type_named(const char *name);
+/* The same, or by its name in triton.language. */
+const struct element_type *element_type_spelled(const char *name);
 const struct element_type *element_type_of(kiln_dtype dtype);
 
 /* Integers wrap. Floats round to nearest even: first to fp32, unless the type is fp64. */

@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include "cli/elements.h"
 #include "cli/output.h"
 
 #include <dirent.h>
@@ -7,6 +8,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 static bool spoiled;
@@ -52,7 +54,7 @@ bool session_open(const struct options *options, bool launches, kiln_runtime **r
     return succeeded(kiln_runtime_create(&wanted, runtime));
 }
 
-kiln_arg parse_constant(const char *text) {
+static kiln_arg parse_word(const char *text) {
     if (strcmp(text, "None") == 0)
         return kiln_none();
     if (strcmp(text, "True") == 0 || strcmp(text, "False") == 0)
@@ -66,16 +68,46 @@ kiln_arg parse_constant(const char *text) {
     return *text && !*end ? kiln_float(real) : kiln_string(text);
 }
 
+bool parse_constant(char *text, kiln_arg *value) {
+    static const char *const near_misses[] = {"true", "false", "none", "null"};
+    if (*text && strchr(QUOTES, text[0])) {
+        char *end = strchr(text + 1, text[0]);
+        if (!end || end[1])
+            return false;
+        *end = '\0';
+        *value = kiln_string(text + 1);
+        return true;
+    }
+    if (strncmp(text, "tl.", strlen("tl.")) == 0) {
+        const struct element_type *type = element_type_spelled(text + strlen("tl."));
+        *value = kiln_type(type ? type->dtype : 0);
+        return type;
+    }
+    *value = parse_word(text);
+    for (size_t i = 0; i < COUNT_OF(near_misses) && value->kind == KILN_ARG_STRING; i++)
+        if (strcasecmp(text, near_misses[i]) == 0)
+            return false;
+    return true;
+}
+
+/* The value's text lies in the same block as the name. */
+static kiln_named parse_definition(const char *definition) {
+    char *text = format_text("%s", definition);
+    kiln_named named = {strsep(&text, "="), kiln_bool(true)};
+    if (text && strncmp(named.name, "os.environ.", strlen("os.environ.")) == 0)
+        named.value = kiln_string(text);
+    else if (text && !parse_constant(text, &named.value))
+        quit(EXIT_USAGE,
+             "--define %s: write True, False, None, a number, a type such as "
+             "tl.float16, or a string in quotes",
+             definition);
+    return named;
+}
+
 kiln_module_options session_module_options(const struct options *options, const char *path) {
     kiln_named *values = allocate(options->define.count, sizeof *values);
-    for (size_t i = 0; i < options->define.count; i++) {
-        const char *text = options->define.items[i], *equals = strchr(text, '=');
-        values[i].name = format_text("%.*s", (int)strcspn(text, "="), text);
-        if (equals && strncmp(text, "os.environ.", strlen("os.environ.")) == 0)
-            values[i].value = kiln_string(equals + 1);
-        else
-            values[i].value = equals ? parse_constant(equals + 1) : kiln_bool(true);
-    }
+    for (size_t i = 0; i < options->define.count; i++)
+        values[i] = parse_definition(options->define.items[i]);
     return (kiln_module_options){.size = sizeof(kiln_module_options),
                                  .value_count = (uint32_t)options->define.count,
                                  .values = values,

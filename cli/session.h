@@ -26,8 +26,11 @@ bool session_load(const struct options *options, kiln_runtime *runtime, const ch
 kiln_module_options session_module_options(const struct options *options, const char *path);
 void free_module_options(const kiln_module_options *wanted);
 
-/* Reads True, False, None or a number; anything else is a string. */
-kiln_arg parse_constant(const char *text);
+#define QUOTES "'\""
+
+/* Reads True, False, None, a number, a type such as tl.float16, or a string, from which it cuts any
+ * quotes. False for what only looks like one of the others, such as `false`. */
+bool parse_constant(char *text, kiln_arg *value);
 
 /* Adds, for free_paths, each operand; or for a folder, the files below it that end in `suffix`, in
  * order. Leaves out those that --exclude matches, and exits if nothing is left. */

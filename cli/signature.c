@@ -7,29 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define QUOTES "'\""
-
 static const int64_t sample_shape[] = {16, 16, 16, 16, 16, 16, 16, 16};
-
-/* A type is spelled as in a signature, or as triton.language names it. */
-static const struct element_type *type_named(const char *name) {
-    static const char *const long_names[] = {
-        [KILN_BOOL] = "int1",         [KILN_I8] = "int8",         [KILN_I16] = "int16",
-        [KILN_I32] = "int32",         [KILN_I64] = "int64",       [KILN_U8] = "uint8",
-        [KILN_U16] = "uint16",        [KILN_U32] = "uint32",      [KILN_U64] = "uint64",
-        [KILN_F8E4M3] = "float8e4nv", [KILN_F8E5M2] = "float8e5", [KILN_F16] = "float16",
-        [KILN_BF16] = "bfloat16",     [KILN_F32] = "float32",     [KILN_F64] = "float64"};
-    for (size_t i = 0; i < COUNT_OF(long_names); i++)
-        if (long_names[i] && strcmp(long_names[i], name) == 0)
-            return element_type_of((kiln_dtype)i);
-    return element_type_named(name);
-}
 
 /* Cuts "*fp32:16" in two, and gives the element type, or NULL. */
 static const struct element_type *split_type(char *text, const char **mark) {
     char *colon = strrchr(text, ':');
     char *name = format_text("%.*s", (int)(colon ? (size_t)(colon - text) : strlen(text)), text);
-    const struct element_type *type = type_named(name + (name[0] == '*'));
+    const struct element_type *type = element_type_spelled(name + (name[0] == '*'));
     free(name);
     *mark = colon ? colon + 1 : "";
     return type;
@@ -62,7 +46,7 @@ static bool parse_descriptor(char *text, int64_t *block, kiln_arg *arg) {
     char name[16];
     int length = 0;
     sscanf(text, "tensordesc<%15[a-z0-9]%n", name, &length);
-    const struct element_type *type = length ? type_named(name) : NULL;
+    const struct element_type *type = length ? element_type_spelled(name) : NULL;
     if (!type)
         return false;
     size_t rank = 0;
@@ -77,15 +61,6 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool parse_quoted(char *text, kiln_arg *arg) {
-    char *end = strchr(text + 1, text[0]);
-    if (!end || end[1])
-        return false;
-    *end = '\0';
-    *arg = kiln_string(text + 1);
-    return true;
-}
-
 /* A word that is no type is a constant. It is a string only where a constexpr is wanted, since
  * anywhere else it is far likelier to be a type misspelt. `block` has room for a number for each of
  * the text's bytes. */
@@ -94,19 +69,15 @@ static bool parse_entry(char *text, bool takes_words, int64_t *block, kiln_arg *
     if (strcmp(text, "_") == 0)
         return true;
     if (strchr(QUOTES, text[0]))
-        return parse_quoted(text, arg);
+        return parse_constant(text, arg);
     if (starts_with(text, "tensordesc<"))
         return parse_descriptor(text, block, arg);
     const char *mark;
     const struct element_type *type = split_type(text, &mark);
     if (type)
         return (text[0] == '*' ? parse_pointer : parse_scalar)(type, mark, arg);
-    if (starts_with(text, "tl.")) {
-        type = type_named(text + strlen("tl."));
-        *arg = kiln_type(type ? type->dtype : 0);
-        return type;
-    }
-    *arg = parse_constant(text);
+    if (!parse_constant(text, arg))
+        return false;
     return arg->kind != KILN_ARG_STRING || (takes_words && text[0] != '*' && !strchr(text, ':'));
 }
 
@@ -140,8 +111,8 @@ bool signature_parse(struct signature *signature, const kiln_kernel *kernel, con
         const kiln_parameter *parameter = parameter_at(kernel, signature->count);
         bool takes_words = !parameter || parameter->flags & KILN_CONSTEXPR;
         if (!parse_entry(entry, takes_words, block, &signature->args[signature->count++]))
-            return failure("in the signature, there is no type '%s': write one as i32, *fp16 or "
-                           "tl.float32, and put a string in quotes",
+            return failure("in the signature, there is no type '%s': write as in *fp16, i32, True "
+                           "or tl.float32, and put a string in quotes",
                            entry);
     }
     return true;

@@ -93,7 +93,10 @@ static int job_count(const struct suite *suite, const struct options *options) {
 
 int suite_run(const struct suite *suite, const struct options *options) {
     struct run run = {.suite = suite, .options = options};
-    session_options(options, suite->launches); /* A wrong flag is not each worker's to report. */
+    /* A wrong flag is not each worker's to report. */
+    session_options(options, suite->launches);
+    kiln_module_options definitions = session_module_options(options, NULL);
+    free_module_options(&definitions);
     find_files(options, ".json", &run.paths);
     progress_show(0, run.paths.count, basename(run.paths.items[0]));
     bool ran = workers_run(&(struct work){.task_count = run.paths.count,

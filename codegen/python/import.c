@@ -137,29 +137,31 @@ struct py_module *py_submodule(struct py *py, struct py_module *package, const c
                            : NULL;
 }
 
-static struct py_module *top_module(struct py *py, const struct py_module *importer,
-                                    const char *name) {
-    struct py_module *module = map_get_string(&py->modules, name);
-    if (importer && importer->is_builtin)
-        return module;
-    int count = py->search_path.count;
-    for (int pass = 0; pass < 2; pass++) {
-        for (int i = 0; i <= count && !module; i++) {
-            const char *root = i < count  ? py->search_path.items[i]
-                               : importer ? importer->home
-                                          : NULL;
-            if (root)
-                module = module_in(py, root, name, name, root, pass == 1);
-        }
-    }
-    return module;
-}
-
 static bool is_on_search_path(struct py *py, const char *folder) {
     for (int i = 0; i < py->search_path.count; i++)
         if (same_name(canonical(py, py->search_path.items[i]), folder))
             return true;
     return false;
+}
+
+/* As for a script in Python, the importer's own folder is first, unless the search path places it.
+ */
+static struct py_module *top_module(struct py *py, const struct py_module *importer,
+                                    const char *name) {
+    struct py_module *module = map_get_string(&py->modules, name);
+    if (importer && importer->is_builtin)
+        return module;
+    const char *own = importer && !module ? importer->home : NULL;
+    if (own && is_on_search_path(py, own))
+        own = NULL;
+    for (int pass = 0; pass < 2; pass++) {
+        for (int i = -1; i < py->search_path.count && !module; i++) {
+            const char *root = i < 0 ? own : py->search_path.items[i];
+            if (root)
+                module = module_in(py, root, name, name, root, pass == 1);
+        }
+    }
+    return module;
 }
 
 /* The folder that a file's dotted name starts from: above the highest package that holds it. A

@@ -35,6 +35,7 @@ static void a_wrong_command_line_is_explained(void **state) {
         {"compile --emit sass x", "--emit must be ir, llvm, ptx or cubin"},
         {"compile --kernel a --kernel b x.py", "--kernel is given twice"},
         {"compile --config A=1 --config B=1 x.py", "compile takes one config"},
+        {"check --define FAST=false x", "--define FAST=false: write True, False"},
         {"bundle examples", "to make a bundle, give --output"},
         {"cache prune --max-size lots", "--max-size takes a size"},
     };
@@ -102,6 +103,18 @@ static void a_signature_is_never_misread(void **state) {
         shell(1, "%s '%s'", command, mistakes[i][0]);
         shell_printed(mistakes[i][1]);
     }
+}
+
+static void definitions_and_imports_mean_what_python_would(void **state) {
+    (void)state;
+    shell(0, "cd $TMPDIR; mkdir far; echo 'WHOSE = \"far\"' | tee far/near.py > far/only.py");
+    shell_write("near.py", "WHOSE = 'near'\n");
+    shell_write("user.py", "import triton, near, only\nimport triton.language as tl\n@triton.jit\n"
+                           "def user():\n"
+                           "    tl.static_assert(near.WHOSE == 'near' and only.WHOSE == 'far')\n"
+                           "    tl.static_assert(A == '1' and B == 'b=c' and C == tl.float16)\n");
+    shell(0, "$KILN compile $TMPDIR/user.py --path $TMPDIR/far --define \"A='1'\" --define B=b=c "
+             "--define C=tl.float16");
 }
 
 static void flags_change_the_sources_configs_or_replace_them(void **state) {
@@ -285,6 +298,7 @@ int main(void) {
         cmocka_unit_test(compile_needs_no_driver),
         cmocka_unit_test(compile_takes_a_signature_from_flags),
         cmocka_unit_test(a_signature_is_never_misread),
+        cmocka_unit_test(definitions_and_imports_mean_what_python_would),
         cmocka_unit_test(flags_change_the_sources_configs_or_replace_them),
         cmocka_unit_test(a_file_of_the_wrong_kind_is_explained),
         cmocka_unit_test(an_empty_result_does_not_pass_in_silence),
