@@ -1,4 +1,5 @@
 /* From tile IR to an object file: the machine, the entry function, and the passes on both sides. */
+#include "base/environment.h"
 #include "base/thread.h"
 #include "codegen/cpu/cpu.h"
 #include "codegen/cpu/emit.h"
@@ -23,8 +24,8 @@ static const char *take_string(struct llvm *llvm, char *string) {
 
 /* KILN_CPU_VECTORS only takes features away, so no value of it can give code that will not run. */
 static const char *features_to_drop(void) {
-    const char *vectors = getenv("KILN_CPU_VECTORS");
-    if (!vectors || !*vectors)
+    const char *vectors = environment_value("KILN_CPU_VECTORS");
+    if (!vectors)
         return "";
     if (strcmp(vectors, "avx2") == 0)
         return ",-avx512f";

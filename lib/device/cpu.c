@@ -1,5 +1,6 @@
 /* The CPU as a device. It has no streams: each operation is done by the time that it returns. */
 #include "base/bits.h"
+#include "base/environment.h"
 #include "base/heap.h"
 #include "base/thread.h"
 #include "lib/device/compiler.h"
@@ -227,7 +228,7 @@ static void identify(struct device *device) {
     struct hasher hasher;
     hasher_start(&hasher);
     describe_processor(device, &hasher);
-    hasher_add_string(&hasher, getenv("KILN_CPU_VECTORS"));
+    hasher_add_string(&hasher, environment_value("KILN_CPU_VECTORS"));
     char hex[DIGEST_HEX_SIZE];
     digest_to_hex(hasher_finish(&hasher), hex);
     snprintf(device->identity, sizeof device->identity, "%s, %d threads, %s", device->name,
@@ -235,9 +236,9 @@ static void identify(struct device *device) {
 }
 
 static kiln_status count_threads(int *threads) {
-    const char *setting = getenv("KILN_CPU_THREADS");
+    const char *setting = environment_value("KILN_CPU_THREADS");
     *threads = MIN(processor_count(), CPU_MAX_THREADS);
-    if (!setting || !*setting)
+    if (!setting)
         return KILN_OK;
     char *end;
     long count = strtol(setting, &end, 10);
