@@ -78,7 +78,8 @@ static const struct {
     {"nvJitLink", "assembles PTX, sooner than the driver does or without one",
      "install a CUDA toolkit or pip's nvidia-nvjitlink, or set KILN_NVJITLINK", probe_jitlink},
     {"NVRTC", "compiles CUDA C++",
-     "install a CUDA toolkit or pip's nvidia-cuda-nvrtc, or set KILN_NVRTC", probe_nvrtc},
+     "install a CUDA toolkit, or pip's nvidia-cuda-nvrtc and nvidia-nvjitlink, or set KILN_NVRTC",
+     probe_nvrtc},
     {"cuBLAS", "multiplies a plan's large matrices, faster than Kiln's own kernel does",
      "install a CUDA toolkit or pip's nvidia-cublas, or set KILN_CUBLAS", probe_blas},
 };

@@ -250,7 +250,8 @@ static void compile_cuda(struct build *build, struct instance instance) {
     const struct native_source *source = build->call->kernel->module->source;
     if (!source->nvrtc_path)
         fail(KILN_ERROR_NOT_FOUND,
-             "%s needs NVRTC: install a CUDA toolkit or pip's nvidia-cuda-nvrtc, or set KILN_NVRTC",
+             "%s needs NVRTC: install a CUDA toolkit, or pip's nvidia-cuda-nvrtc and "
+             "nvidia-nvjitlink, or set KILN_NVRTC",
              instance.kernel);
     struct nvrtc_job job = {&build->arena, &source->unit, .kernel = instance.kernel};
     choose_options(build, instance.macros, &job);
