@@ -83,21 +83,30 @@ bool graph_update(struct graph *graph, CUgraph captured) {
  * function or grid. */
 bool graph_update_kernel(struct graph *graph, CUgraphNode node, CUgraphNode replacement) {
     struct driver_kernel_node old = {0};
-    struct driver_kernel_node new = {0};
+    struct driver_kernel_node next = {0};
     return driver.cuGraphKernelNodeGetParams(node, &old) == CUDA_SUCCESS &&
-           driver.cuGraphKernelNodeGetParams(replacement, &new) == CUDA_SUCCESS &&
-           old.function == new.function &&old.kernel ==
-               new.kernel &&memcmp(old.grid, new.grid, sizeof old.grid) == 0 &&
-           driver.cuGraphExecKernelNodeSetParams(graph->executable, node, &new) == CUDA_SUCCESS;
+           driver.cuGraphKernelNodeGetParams(replacement, &next) == CUDA_SUCCESS &&
+           old.function == next.function && old.kernel == next.kernel &&
+           memcmp(old.grid, next.grid, sizeof old.grid) == 0 &&
+           driver.cuGraphExecKernelNodeSetParams(graph->executable, node, &next) == CUDA_SUCCESS;
 }
 
 kiln_status graph_launch(const struct graph *graph, kiln_stream stream) {
     return DRIVER(cuGraphLaunch, graph->executable, stream);
 }
 
+/* NVIDIA lists no unsafe calls, but this one is reported to ruin a capture in the global mode. */
+static void destroy_executable(CUgraphExec executable) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    bool is_relaxed = driver.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
+    driver.cuGraphExecDestroy(executable);
+    if (is_relaxed)
+        driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
 void graph_release(struct graph *graph) {
     if (graph->executable)
-        driver.cuGraphExecDestroy(graph->executable);
+        destroy_executable(graph->executable);
     graph_discard(graph->original);
     *graph = (struct graph){0};
 }

@@ -131,6 +131,8 @@ static void the_background_calls_the_host_in_its_context(void **state) {
     kiln_stream other = planned_stream(host), stream = begin_capture(host, NULL);
     assert_ok(kiln_launch(kernel, other, ARGS(x, kiln_int(N))));
     assert_ok(kiln_kernel_wait(kernel));
+    assert_ok(kiln_synchronize(host->runtime, other));
+    kiln_kernel_destroy(kernel);
     end_capture(host, stream);
     planned_stream_destroy(host, other);
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), 1);
@@ -151,7 +153,7 @@ static kiln_plan *squaring(struct host *host) {
     assert_ok(kiln_plan_create(host->runtime, &options, &plan));
     for (uint32_t i = 0; i < LENGTH(values); i++) {
         kiln_plan_value value = {sizeof value, .name = values[i].name, .dtype = KILN_F32,
-                                 .shape = "2, 2"};
+                                 .shape = "n, n"};
         assert_ok(kiln_plan_declare(plan, values[i].role, &value));
     }
     assert_ok(kiln_plan_add_call(plan, "extern_kernels.mm", "x, x, out=t"));
@@ -209,6 +211,22 @@ static void a_workspace_does_not_belong_to_the_graph_of_its_first_run(void **sta
     assert_balanced(ledger);
 }
 
+static void new_sizes_push_out_an_old_graph(void **state) {
+    struct host *host = host_of(state);
+    kiln_instance *instance;
+    kiln_instance_options options = {sizeof options, .shape_limit = 1};
+    assert_ok(kiln_instance_create(squaring(host), &options, &instance));
+    kiln_arg x = small_matrix(host), y = host_buffer(host, KILN_F32, 4, NULL);
+    kiln_arg single = planned_shaped(x, 2, AXES(1, 1), NULL);
+    for (int run = 0; run < 2; run++)
+        assert_ok(kiln_instance_run(instance, NULL, &single, 1, &y, 1));
+    assert_ok(kiln_synchronize(host->runtime, NULL));
+    kiln_stream stream = begin_capture(host, NULL);
+    assert_ok(kiln_instance_run(instance, stream, &x, 1, &y, 1));
+    end_capture(host, stream);
+    assert_squared(host, y);
+}
+
 static void weights_come_and_go(void **state) {
     struct host *host = host_of(state);
     const char *path =
@@ -234,6 +252,7 @@ int main(void) {
         ON_GPU(the_background_calls_the_host_in_its_context),
         ON_GPU(instances_come_and_go),
         ON_GPU(a_workspace_does_not_belong_to_the_graph_of_its_first_run),
+        ON_GPU(new_sizes_push_out_an_old_graph),
         ON_GPU(weights_come_and_go),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -219,7 +219,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
-    ENTER(NEEDS_INIT);
+    ENTER(NEEDS_INIT | UNSAFE_IN_CAPTURE);
     TRY(check_handle(executable, OBJECT_EXECUTABLE));
     object_destroy(executable);
     return CUDA_SUCCESS;
