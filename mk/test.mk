@@ -12,7 +12,8 @@ TESTS := $(UNIT_TESTS) $(LLVM_TESTS) $(API_TESTS) $(FUZZ_TESTS)
 # ThreadSanitizer is slow, and has something to say only where a test starts threads.
 THREADED_TESTS = $(patsubst %.c,$(BUILD)/%,$(shell grep -l 'pthread_create.&' \
     $(TESTS:$(BUILD)/%=%.c)))
-SIMULATOR := $(if $(wildcard test/sim/sim.mk),$(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libcublas.so.13)
+SIMULATOR := $(if $(wildcard test/sim/sim.mk),$(BUILD)/sim/libcuda.so.1 \
+    $(BUILD)/sim/old/libcuda.so.1 $(BUILD)/sim/libcublas.so.13)
 
 TEST_LIBRARIES := -lcmocka $(RUNTIME_LIBRARIES)
 

@@ -7,9 +7,13 @@ SIM_OBJECTS := $(call objects,test/sim)
 $(SIM_OBJECTS): override CFLAGS += -O2 -ftree-vectorize -fno-math-errno -ffp-contract=off
 
 # It stays loaded, as its handles and its fork handlers outlive a dlclose.
-$(BUILD)/sim/libcuda.so.1: $(SIM_OBJECTS)
+$(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/old/libcuda.so.1: $(SIM_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete,-z,defs $^ -lm -ldl -o $@
+	$(LINK) -shared -Wl,-soname,libcuda.so.1,-Bsymbolic,-z,nodelete,-z,defs $(filter %.o,$^) \
+	    $(addprefix -Xlinker --version-script=,$(filter %.map,$^)) -lm -ldl -o $@
+
+# The same, with its newer functions hidden.
+$(BUILD)/sim/old/libcuda.so.1: test/sim/old.map
 
 # A stand-in for cuBLAS, which cannot run on the simulator.
 $(BUILD)/sim/libcublas.so.13: $(call objects,test/blas) $(BUILD)/sim/libcuda.so.1
