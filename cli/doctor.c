@@ -58,8 +58,14 @@ static bool run_probe(kiln_runtime *runtime) {
 
 static void report_cache(const struct options *options) {
     kiln_runtime *runtime;
-    if (!session_open(&(struct options){0}, false, &runtime))
+    if (!session_open(&(struct options){0}, false, &runtime)) {
+        report((void *)options,
+               &(kiln_component){.name = "setting",
+                                 .purpose = "sets up each runtime, from the environment",
+                                 .detail = problem(),
+                                 .cure = "correct or unset that KILN_ variable"});
         return;
+    }
     const kiln_runtime_info *info = kiln_runtime_describe(runtime);
     report(
         (void *)options,

@@ -22,6 +22,15 @@ static void every_command_has_help_with_examples(void **state) {
         "list\ncompile\nwrap\nbundle\ncheck\nmetrics\ntune\nbench\nprofile\ncache\ndoctor\n");
 }
 
+static void every_variable_is_in_the_manual(void **state) {
+    (void)state;
+    shell(0,
+          "for name in $(grep -rhE 'environment_value|locate_nvidia|find_' base codegen hooks lib |"
+          "    grep -o '\"KILN_[A-Z_]*\"' | tr -d '\"'); do echo $name;"
+          "  grep -qw $name docs/api.md && grep -qw $name packaging/kiln.1.in || exit; done");
+    shell_printed("KILN_CACHE_DIR");
+}
+
 static void a_wrong_command_line_is_explained(void **state) {
     (void)state;
     static const char *const lines[][2] = {
@@ -266,6 +275,8 @@ static void doctor_names_the_cure(void **state) {
              "$TMPDIR/bare/kiln doctor --device cpu");
     shell_printed("missing  compiler");
     shell_printed("cure: put this build's libkiln-llvm.so");
+    shell(1, "KILN_CACHE_LIMIT=lots $KILN doctor");
+    shell_printed("missing  setting       KILN_CACHE_LIMIT is 'lots'");
 }
 
 static void the_demo_tunes_once(void **state) {
@@ -294,6 +305,7 @@ static void a_host_needs_only_dlopen(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_command_has_help_with_examples),
+        cmocka_unit_test(every_variable_is_in_the_manual),
         cmocka_unit_test(a_wrong_command_line_is_explained),
         cmocka_unit_test(compile_needs_no_driver),
         cmocka_unit_test(compile_takes_a_signature_from_flags),
