@@ -52,11 +52,15 @@ static void a_plan_leaks_nothing_and_runs_again(void **state) {
     long blocks = live_blocks;
     long nth = 0;
     do {
+        /* A runtime keeps cuBLAS's handles, so each round has its own. */
+        kiln_runtime *own;
+        assert_int_equal(kiln_runtime_create(&options, &own), KILN_OK);
         float result[2] = {0};
         allocations_before_failure = nth++;
-        kiln_status status = load_and_run(runtime, x, result);
+        kiln_status status = load_and_run(own, x, result);
         if (status == KILN_OK ? result[0] != 25 || result[1] != 4 : status != KILN_ERROR_MEMORY)
             fail_msg("failing allocation %ld gives %d: %s", nth, status, kiln_last_error());
+        kiln_runtime_destroy(own);
         assert_int_equal(live_blocks, blocks);
     } while (allocations_before_failure < 0);
     allocations_before_failure = -1;
