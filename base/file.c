@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -61,12 +62,27 @@ static bool write_all(int file, const char *bytes, size_t size) {
     return true;
 }
 
-static kiln_status write_then_rename(const char *draft, const char *path, const void *bytes,
-                                     size_t size) {
-    int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+bool file_write(int file, const void *bytes, size_t size) {
+    sigset_t fatal, usual;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &usual);
+    bool written = write_all(file, bytes, size);
+    int problem = errno;
+    if (!written && (problem == EPIPE || problem == EFBIG))
+        sigtimedwait(&fatal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    errno = problem;
+    return written;
+}
+
+static kiln_status write_then_rename(const char *draft, const char *path, mode_t mode,
+                                     const void *bytes, size_t size) {
+    int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (file < 0)
         return file_error("write", path);
-    kiln_status status = write_all(file, bytes, size) ? KILN_OK : file_error("write", path);
+    kiln_status status = file_write(file, bytes, size) ? KILN_OK : file_error("write", path);
     /* A network file system may report a failed write only here. */
     if (close(file) != 0 && status == KILN_OK)
         status = file_error("write", path);
@@ -77,14 +93,14 @@ static kiln_status write_then_rename(const char *draft, const char *path, const 
     return status;
 }
 
-kiln_status file_publish(const char *path, const void *bytes, size_t size) {
+kiln_status file_publish(const char *path, mode_t mode, const void *bytes, size_t size) {
     uint64_t unique = 0;
     if (getrandom(&unique, sizeof unique, GRND_NONBLOCK) != sizeof unique)
         unique = clock_nanoseconds();
     struct text draft = {0};
     text_format(&draft, "%s.%d.%016" PRIx64 ".tmp", path, (int)getpid(), unique);
     kiln_status status =
-        draft.failed ? error_no_memory() : write_then_rename(draft.bytes, path, bytes, size);
+        draft.failed ? error_no_memory() : write_then_rename(draft.bytes, path, mode, bytes, size);
     text_free(&draft);
     return status;
 }

@@ -77,6 +77,8 @@ static void show_trials(const struct options *options, const char *path, const j
                                             {"bar", "", 0},          {0}};
     const json_t *trials = json_object_get(facts, "trials");
     const char *note = json_string_value(json_object_get(facts, "note"));
+    if (!*note && !json_array_size(trials))
+        note = "there is no other config to try";
     print_line("%s: %s%s%s", path, json_string_value(json_object_get(facts, "config")),
                *note ? ": " : "", note);
     double best = microseconds_of(json_array_get(trials, 0)), worst = 0;

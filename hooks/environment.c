@@ -7,9 +7,9 @@
 #include "hooks/observer.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -74,13 +74,13 @@ static void add_row(void *text, const kiln_summary_row *row) {
     text_add(text, "}\n");
 }
 
+/* In one write, so that processes can share the file. */
 static kiln_status append_to_summary(const char *lines) {
-    FILE *file = fopen(summary_path, "ae");
-    if (!file)
+    int file = open(summary_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (file < 0)
         return file_error("write", summary_path);
-    setvbuf(file, NULL, _IONBF, 0); /* one write, so that processes can share the file */
-    bool written = fputs(lines, file) >= 0;
-    return fclose(file) == 0 && written ? KILN_OK : file_error("write", summary_path);
+    bool written = file_write(file, lines, strlen(lines));
+    return close(file) == 0 && written ? KILN_OK : file_error("write", summary_path);
 }
 
 /* Runs at exit, when the driver may be gone, so it only writes out what it already has. */

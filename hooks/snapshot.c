@@ -44,8 +44,8 @@ static const char *file_name(struct snapshot *snapshot, const char *suffix) {
 
 static void write_file(struct snapshot *snapshot, const char *name, const void *bytes,
                        size_t size) {
-    or_fail(
-        file_publish(arena_format(&snapshot->arena, "%s/%s", snapshot->folder, name), bytes, size));
+    or_fail(file_publish(arena_format(&snapshot->arena, "%s/%s", snapshot->folder, name), 0666,
+                         bytes, size));
 }
 
 /* ---- Buffers ---- */

@@ -39,14 +39,8 @@ struct trace {
 static void write_buffer(struct trace *trace) {
     if (trace->buffer.failed && !trace->error)
         trace->error = ENOMEM;
-    for (size_t done = 0; done < trace->buffer.length && !trace->error;) {
-        ssize_t written =
-            write(trace->file, trace->buffer.bytes + done, trace->buffer.length - done);
-        if (written >= 0)
-            done += written;
-        else if (errno != EINTR)
-            trace->error = errno;
-    }
+    if (!trace->error && !file_write(trace->file, trace->buffer.bytes, trace->buffer.length))
+        trace->error = errno;
     trace->buffer.length = 0;
 }
 

@@ -54,7 +54,7 @@ $(API_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/support.a $(LIBKILN) \
 	$(LINK) $< $(BUILD)/support.a $(call use_kiln,../..) $(TEST_LIBRARIES) -o $@
 
 # The fault sweeps stand between Kiln and each of these.
-FAILING := calloc realloc free pthread_create open close read pread write rename unlink mkdir chmod \
+FAILING := calloc realloc free pthread_create open close read pread write rename unlink mkdir \
     access stat fstat fstatat utimensat realpath opendir readdir
 $(BUILD)/test/llvm/faults: $(BUILD)/obj/test/support/host.o $(BUILD)/backend.o | $(SIMULATOR)
 $(BUILD)/test/llvm/faults: private override LDFLAGS += $(FAILING:%=-Wl,--wrap=%)

@@ -12,6 +12,9 @@ enum {
     PRIVATE_BUDGET = 4096
 };
 
+/* A larger buffer counts as this, so that sums do not overflow. No GPU has as much. */
+#define LARGEST_SIZE (INT_MAX / 1024)
+
 struct life {
     struct ir_op *op;
     int first, last;
@@ -28,7 +31,7 @@ struct allocator {
 };
 
 static void add_life(struct allocator *a, struct ir_op *op, int64_t size, int alignment) {
-    op->shared_size = (int)MIN(size, INT_MAX / 1024);
+    op->shared_size = (int)MIN(size, LARGEST_SIZE);
     PUSH(a->gpu->arena, a->lives, (struct life){op, a->now, a->now, alignment});
 }
 
@@ -108,9 +111,11 @@ void gpu_allocate_shared(struct gpu *gpu) {
         total = MAX(total, end);
     }
     if (total > gpu->job->options.shared_limit)
-        ir_fail(a.lives.items[0].op, KILN_ERROR_RESOURCES,
-                "this config needs %d bytes of shared memory, and the limit is %d; smaller blocks "
-                "or fewer stages need less",
-                total, gpu->job->options.shared_limit);
+        ir_fail(
+            a.lives.items[0].op, KILN_ERROR_RESOURCES,
+            "this config needs %s%d bytes of shared memory, and the limit is %d; smaller blocks "
+            "or fewer stages need less",
+            a.lives.items[0].op->shared_size == LARGEST_SIZE ? "over " : "", total,
+            gpu->job->options.shared_limit);
     gpu->job->record.shared_bytes = (uint32_t)total;
 }

@@ -4,8 +4,11 @@
 #include <math.h>
 
 enum {
-    WIDEST_FIELD = 1 << 16
+    WIDEST_FIELD = 1 << 16,
+    REPR_STEPS = 8 /* about what writing any value costs */
 };
+
+static const char hex_digits[] = "0123456789abcdef";
 
 void py_add_integer(struct text *out, py_integer integer, int base, const char *prefix) {
     char digits[128];
@@ -13,7 +16,7 @@ void py_add_integer(struct text *out, py_integer integer, int base, const char *
     text_format(out, "%s%s", integer < 0 ? "-" : "", prefix);
     do {
         int digit = (int)(integer % base);
-        digits[--start] = "0123456789abcdef"[digit < 0 ? -digit : digit];
+        digits[--start] = hex_digits[digit < 0 ? -digit : digit];
         integer /= base;
     } while (integer);
     text_append(out, digits + start, sizeof digits - start);
@@ -27,11 +30,11 @@ static void add_quoted(struct text *out, const struct py_value *string) {
     for (size_t i = 0; i < string->length; i++) {
         unsigned char c = (unsigned char)string->string[i];
         if (c == quote || c == '\\')
-            text_format(out, "\\%c", c);
+            text_append(out, (unsigned char[]){'\\', c}, 2);
         else if (c == '\n' || c == '\r' || c == '\t')
             text_add(out, c == '\n' ? "\\n" : c == '\r' ? "\\r" : "\\t");
         else if (c < ' ' || c == 0x7F || (c > 0x7F && string->kind == PY_BYTES))
-            text_format(out, "\\x%02x", c);
+            text_append(out, (char[]){'\\', 'x', hex_digits[c / 16], hex_digits[c % 16]}, 4);
         else
             text_append(out, &c, 1);
     }
@@ -96,7 +99,7 @@ static void add_plain_repr(struct py *py, struct text *out, struct py_value *val
         break;
     case PY_STR:
     case PY_BYTES:
-        py_charge(py, (int64_t)(value->length / 4));
+        py_charge(py, (int64_t)value->length);
         add_quoted(out, value);
         break;
     case PY_TUPLE:
@@ -138,6 +141,7 @@ static void add_plain_repr(struct py *py, struct text *out, struct py_value *val
 
 void py_add_repr(struct py *py, struct text *out, struct py_value *value) {
     py_descend(py);
+    py_charge(py, REPR_STEPS);
     struct py_value *own = py_call_special(py, value, "__repr__", NULL, 0);
     if (own)
         text_add(out, py_as_string(py, own));

@@ -28,10 +28,10 @@ static bool is_trusted(const struct disk *disk, const struct stat *facts) {
     return disk->trusted || (ours && !(facts->st_mode & (S_IWGRP | S_IWOTH)));
 }
 
-static bool read_file(const struct disk *disk, const char *path, struct text *entry) {
+bool disk_peek(const struct disk *disk, const char *path, struct text *contents) {
     struct stat facts;
     return stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && is_trusted(disk, &facts) &&
-           file_read(path, CACHE_MAX_ENTRY_BYTES, entry) == KILN_OK;
+           file_read(path, CACHE_MAX_ENTRY_BYTES, contents) == KILN_OK;
 }
 
 /* Listing the folder. */
@@ -124,6 +124,38 @@ static kiln_status evict(const struct disk *disk, uint64_t bytes) {
     return status;
 }
 
+/* Reading and writing. */
+
+bool disk_read(const struct disk *disk, const char *path, struct text *contents) {
+    if (!disk_peek(disk, path, contents))
+        return false;
+    utimensat(AT_FDCWD, path, NULL, 0);
+    return true;
+}
+
+/* Listing a large folder is slow, and a shared count of its bytes would need a lock. So each write
+ * draws a lot, weighted by its size, and its hash serves as the random number. A sweep leaves an
+ * eighth of the limit free, which is 16 times what is usually written before the next. */
+static void keep_within_limit(const struct disk *disk, const struct text *written) {
+    uint64_t lot = hash_bytes(written->bytes, written->length);
+    if (lot % (disk->limit / SWEEPS_PER_LIMIT + 1) < written->length)
+        evict(disk, disk->limit - disk->limit / 8);
+}
+
+void disk_write(const struct disk *disk, const char *folder, const char *path,
+                const struct text *contents) {
+    if (contents->length > disk->limit)
+        return;
+    /* Under a generous umask, the file would not be trusted when it is read back. */
+    mode_t mode = disk->trusted ? 0666 : 0644;
+    kiln_status status = file_publish(path, mode, contents->bytes, contents->length);
+    /* The folder is new, or someone has deleted it to clear the cache. */
+    if (status == KILN_ERROR_NOT_FOUND && file_make_folders(folder) == KILN_OK)
+        status = file_publish(path, mode, contents->bytes, contents->length);
+    if (status == KILN_OK)
+        keep_within_limit(disk, contents);
+}
+
 /* The tier. */
 
 static bool path_of(const struct disk *disk, struct digest key, char path[PATH_MAX]) {
@@ -132,42 +164,17 @@ static bool path_of(const struct disk *disk, struct digest key, char path[PATH_M
     return snprintf(path, PATH_MAX, "%s/%s" SUFFIX, disk->folder, hex) < PATH_MAX;
 }
 
-void disk_note_use(const char *path) {
-    utimensat(AT_FDCWD, path, NULL, 0);
-}
-
 static bool read_entry(struct cache_tier *tier, struct digest key, struct text *entry) {
     const struct disk *disk = (const struct disk *)tier;
     char path[PATH_MAX];
-    if (!path_of(disk, key, path) || !read_file(disk, path, entry))
-        return false;
-    disk_note_use(path);
-    return true;
-}
-
-/* Listing a large folder is slow, and a shared count of its bytes would need a lock. So each write
- * draws a lot, weighted by its size, and the key serves as the random number. A sweep leaves an
- * eighth of the limit free, which is 16 times what is usually written before the next. */
-void disk_keep_within_limit(const struct disk *disk, struct digest key, size_t written) {
-    if (key.low % (disk->limit / SWEEPS_PER_LIMIT + 1) < written)
-        evict(disk, disk->limit - disk->limit / 8);
+    return path_of(disk, key, path) && disk_read(disk, path, entry);
 }
 
 static void write_entry(struct cache_tier *tier, struct digest key, const struct text *entry) {
     const struct disk *disk = (const struct disk *)tier;
     char path[PATH_MAX];
-    if (!path_of(disk, key, path) || entry->length > disk->limit)
-        return;
-    kiln_status status = file_publish(path, entry->bytes, entry->length);
-    /* Someone may have deleted the whole folder to clear it. */
-    if (status == KILN_ERROR_NOT_FOUND && file_make_folders(disk->folder) == KILN_OK)
-        status = file_publish(path, entry->bytes, entry->length);
-    if (status != KILN_OK)
-        return;
-    /* Under a generous umask, the file would not be trusted when it is read back. */
-    if (!disk->trusted)
-        chmod(path, 0644);
-    disk_keep_within_limit(disk, key, entry->length);
+    if (path_of(disk, key, path))
+        disk_write(disk, disk->folder, path, entry);
 }
 
 static void close_disk(struct cache_tier *tier) {
@@ -233,7 +240,7 @@ static kiln_status visit_file(const struct disk *disk, const struct file *file,
     struct arena arena = {0};
     struct binary binary;
     char path[PATH_MAX];
-    kiln_status status = read_file(disk, file->path, &stored) || stored.failed
+    kiln_status status = disk_peek(disk, file->path, &stored) || stored.failed
                              ? binary_decode(&arena, &stored, &binary)
                              : KILN_ERROR_IO;
     bool sound =

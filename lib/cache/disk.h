@@ -23,9 +23,13 @@ struct disk {
  * so a folder that others can write is refused unless it is `trusted`. */
 kiln_status disk_open(const char *folder, uint64_t limit, bool trusted, struct disk **result);
 
-/* For after a file has been read, and after one has been written under a random key. */
-void disk_note_use(const char *path);
-void disk_keep_within_limit(const struct disk *disk, struct digest key, size_t written);
+/* Each appends a file to a heap text, if it is there and to be trusted. A read counts as a use. */
+bool disk_read(const struct disk *disk, const char *path, struct text *contents);
+bool disk_peek(const struct disk *disk, const char *path, struct text *contents);
+
+/* Publishes a file in `folder`, and keeps the cache within its limit. Failure is ignored. */
+void disk_write(const struct disk *disk, const char *folder, const char *path,
+                const struct text *contents);
 
 /* As kiln_cache_visit and kiln_cache_prune. */
 kiln_status disk_visit(const struct disk *disk, kiln_cache_visitor visit, void *user);

@@ -71,6 +71,10 @@ static const struct result *keep(struct errand errand) {
 
 /* On disk. */
 
+static const struct disk *disk_of(const struct tuning *tuning) {
+    return tuning->kernel->runtime->disk;
+}
+
 static const char *folder_of(struct arena *arena, const struct tuning *tuning,
                              const struct roster *roster) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
@@ -126,18 +130,16 @@ static bool keep_document(struct visit *visit) {
 
 static void read_file(void *data) {
     struct visit *visit = data;
-    or_fail(file_read(visit->path, RESULT_MAX_BYTES, &visit->bytes));
-    keep_document(visit);
+    if (disk_peek(disk_of(visit->tuning), visit->path, &visit->bytes))
+        keep_document(visit);
 }
 
 static void read_key(void *data) {
     struct visit *visit = data;
     const char *folder = folder_of(&visit->arena, visit->tuning, visit->roster);
-    if (!folder)
-        return;
-    visit->path = path_of(&visit->arena, folder, visit->key);
-    read_file(visit);
-    disk_note_use(visit->path);
+    if (folder && disk_read(disk_of(visit->tuning), path_of(&visit->arena, folder, visit->key),
+                            &visit->bytes))
+        keep_document(visit);
 }
 
 static void read_all(void *data) {
@@ -154,12 +156,9 @@ static void read_all(void *data) {
 
 static void write_file(struct visit *visit, const struct key *key) {
     const char *folder = folder_of(&visit->arena, visit->tuning, visit->roster);
-    if (!folder)
-        return;
-    or_fail(file_make_folders(folder));
-    file_publish(path_of(&visit->arena, folder, key), visit->bytes.bytes, visit->bytes.length);
-    disk_keep_within_limit(visit->tuning->kernel->runtime->disk,
-                           digest_of(visit->bytes.bytes, visit->bytes.length), visit->bytes.length);
+    if (folder)
+        disk_write(disk_of(visit->tuning), folder, path_of(&visit->arena, folder, key),
+                   &visit->bytes);
 }
 
 /* In the remote cache. */

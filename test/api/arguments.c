@@ -58,6 +58,18 @@ static void numbers_take_tritons_types(void **state) {
     }
 }
 
+/* Only the last two elements of this buffer are there. */
+static void an_offset_may_pass_32_bits(void **state) {
+    struct host *host = host_of(state);
+    const int64_t row = 3 << 15, width = (1 << 16) + 1, offset = row * width;
+    kiln_arg end = host_buffer(host, KILN_I64, 2, NULL);
+    kiln_arg whole = kiln_buffer(NULL, KILN_I64, offset + 2);
+    whole.as.u = end.as.u - (uint64_t)offset * sizeof(int64_t);
+    assert_ok(kiln_launch(one_program(host, "store_far"), NULL,
+                          ARGS(whole, kiln_int(row), kiln_int(width))));
+    assert_int_equal(host_read_int(host, end, 1), (int32_t)offset);
+}
+
 static void no_integer_is_narrowed(void **state) {
     struct host *host = host_of(state);
     kiln_kernel *store = one_program(host, "store");
@@ -359,6 +371,7 @@ int main(void) {
         ON_BOTH(buffers_at_any_alignment),
         ON_BOTH(numbers_take_tritons_types),
         ON_BOTH(no_integer_is_narrowed),
+        ON_BOTH(an_offset_may_pass_32_bits),
         ON_BOTH(what_compiles_for_two_compiles_for_one),
         ON_BOTH(one_and_sixteen_select_binaries),
         ON_CPU(specialisation_can_be_switched_off),

@@ -302,7 +302,7 @@ static void a_full_disk_fails_no_launch(void **state) {
     struct host *host = host_of(state);
     struct rlimit usual;
     getrlimit(RLIMIT_FSIZE, &usual);
-    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGXFSZ, SIG_DFL);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, usual.rlim_max});
     kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
     kiln_kernel *kernel = host_kernel(host_module(host, constant_source), "constant", "1", NULL);

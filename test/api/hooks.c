@@ -3,6 +3,7 @@
 #include "test/support/shell.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -261,6 +262,16 @@ static void trouble_with_a_trace_is_reported(void **state) {
     assert_int_equal(kiln_profiler_start(&options, &profiler), KILN_ERROR_IO);
     assert_non_null(strstr(kiln_last_error(), "/dev/full"));
     assert_null(profiler);
+
+    int ends[2];
+    char path[32];
+    assert_int_equal(pipe(ends), 0);
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[1]);
+    profiler = start_profiler((kiln_profiler_options){.trace_path = path});
+    close(ends[0]);
+    close(ends[1]);
+    signal(SIGPIPE, SIG_DFL);
+    assert_refused(kiln_profiler_stop(profiler), KILN_ERROR_IO, "Broken pipe");
 }
 
 struct crowd {

@@ -104,6 +104,7 @@ static void an_unusable_result_is_a_miss(void **state) {
         "sed -i 's/\"winner\": \"BLOCK=[0-9]*/\"winner\": \"BLOCK=256/'",  /* it is no candidate */
         "sed -i 's/\"version\": 1/\"version\": 2/'",
         "truncate -s 200",
+        "chmod 666",
     };
     struct host *host = host_of(state);
     for (uint32_t i = 0; i <= LENGTH(damage); i++) {

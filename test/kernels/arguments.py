@@ -16,6 +16,12 @@ def store(out, value):
     tl.store(out, value)
 
 
+@triton.jit
+def store_far(out, row, width):
+    """The offset is widened first, and the value is the same product, left to wrap."""
+    tl.store(out + row.to(tl.int64) * width + tl.arange(0, 2), row * width)
+
+
 @triton.jit(do_not_specialize=["value"])
 def store_unspecialized(out, value):
     tl.store(out, value)

@@ -124,7 +124,6 @@ FAILING(ssize_t, write, -1, (int file, const void *from, size_t size), (file, fr
 FAILING(int, rename, -1, (const char *from, const char *to), (from, to))
 FAILING(int, unlink, -1, (const char *path), (path))
 FAILING(int, mkdir, -1, (const char *path, mode_t mode), (path, mode))
-FAILING(int, chmod, -1, (const char *path, mode_t mode), (path, mode))
 FAILING(int, access, -1, (const char *path, int how), (path, how))
 FAILING(int, stat, -1, (const char *path, struct stat *facts), (path, facts))
 FAILING(int, fstat, -1, (int file, struct stat *facts), (file, facts))

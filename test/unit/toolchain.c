@@ -27,8 +27,8 @@ static void nvrtc_may_be_older_than_the_driver_but_not_newer(void **state) {
     assert_non_null(mkdtemp(folder));
     snprintf(older, sizeof older, "%s/libnvrtc.so.90", folder);
     snprintf(newer, sizeof newer, "%s/libnvrtc.so.92", folder);
-    assert_int_equal(file_publish(older, "", 1), KILN_OK);
-    assert_int_equal(file_publish(newer, "", 1), KILN_OK);
+    assert_int_equal(file_publish(older, 0600, "", 1), KILN_OK);
+    assert_int_equal(file_publish(newer, 0600, "", 1), KILN_OK);
     unsetenv("KILN_NVRTC");
     setenv("LD_LIBRARY_PATH", folder, 1);
     assert_finds(91000, older);
