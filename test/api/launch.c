@@ -193,10 +193,10 @@ static void a_failed_assert_is_reported_once_and_harms_nothing(void **state) {
     kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
     assert_refused(launch_and_wait(host, guarded, out, 100), KILN_ERROR_ASSERT,
                    "the value is too large");
-    assert_non_null(strstr(kiln_last_error(), "arguments.py:123:"));
+    assert_non_null(strstr(kiln_last_error(), "arguments.py:129:"));
     assert_int_equal(host_read_int(host, out, 0), 0);
     assert_refused(launch_and_wait(host, guarded, out, 2), KILN_ERROR_ASSERT,
-                   "arguments.py:128: device_assert failed in program (2, 0, 0) of guarded: "
+                   "arguments.py:134: device_assert failed in program (2, 0, 0) of guarded: "
                    "the value names a program");
     assert_ok(launch_and_wait(host, guarded, out, 50));
     assert_int_equal(host_read_int(host, out, 0), 50);
