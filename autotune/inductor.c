@@ -4,6 +4,7 @@
 #include "base/bits.h"
 #include "codegen/triton/language.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -11,6 +12,7 @@ enum {
     R0 = TL_AXIS_R0,
     MAX_SPLITS = 64,
     MAX_MIX_STAGES = 3,
+    LEAST_DOT = 16,
     LARGEST_HINT_BITS = 40, /* keeps products of hints far from overflow, and changes no config */
     LARGE_KERNEL = 1 << 18  /* elements: with fewer, a launch's fixed cost hides the config's */
 };
@@ -99,6 +101,13 @@ static void limit_blocks(struct py *py, struct inductor *inductor) {
         inductor->sizes[R0] = MAX(inductor->sizes[R0] / inductor->splits, 1);
         inductor->most[R0] = MIN(inductor->most[R0], inductor->sizes[R0]);
     }
+    /* A dot has a least size, and its batch is one matrix for each program. */
+    for (int axis = X; inductor->is_product && axis <= R0; axis++) {
+        if (axis == TL_AXIS_Z)
+            inductor->most[axis] = 1;
+        else
+            inductor->least[axis] = MAX(inductor->least[axis], LEAST_DOT);
+    }
     if (inductor->mix_rows)
         inductor->most[X] = MIN(inductor->most[X], inductor->mix_rows & -inductor->mix_rows);
     for (int axis = 0; axis < TL_AXIS_COUNT; axis++) {
@@ -138,7 +147,11 @@ struct inductor inductor_read(struct py *py, struct scope *scope, const struct t
         .tries_whole_rows = tl_entry_int(py, meta, "add_persistent_rblock", 0),
         .scales_rows = tl_entry_int(py, meta, "dynamic_scale_rblock", 1),
         .wants_descent = tl_entry_int(py, meta, "coordinate_descent_tuning", 0),
+        .is_product = tl_entry_int(py, source->triton_meta, "native_matmul", 0),
     };
+    struct py_value *combo = tl_entry(py, meta, "combo_grid_meta");
+    if (inductor_is_tiled(&inductor) && tl_entry(py, combo, "heuristic_0"))
+        inductor.parts = combo;
     read_parameters(&inductor);
     for (int axis = 0; axis < TL_AXIS_COUNT; axis++)
         read_axis(py, &inductor, axis);
@@ -169,7 +182,7 @@ static void visit_tilings(struct py *py, const struct inductor *inductor,
                              MIN(MAX(stages, 1), MAX_MIX_STAGES));
         }
         draft_set(py, &draft, "num_warps", kiln_int(tiling->warps));
-        draft_set(py, &draft, "num_stages", kiln_int(1));
+        draft_set(py, &draft, "num_stages", kiln_int(inductor->is_product ? 3 : 1));
         visit(py, &draft, data);
     }
 }
@@ -231,6 +244,54 @@ static void visit_options(struct py *py, int64_t warps, int64_t stages, draft_vi
     visit(py, &draft, data);
 }
 
+/* Adds the blocks that one body of a combo kernel would have alone, and returns its warps. */
+static int add_part(struct py *py, const struct inductor *whole, int64_t index,
+                    struct draft *draft) {
+    struct arena *arena = py_arena(py);
+    const char *kind =
+        tl_entry_string(py, whole->parts, arena_format(arena, "heuristic_%" PRId64, index));
+    struct py_value *hints =
+        tl_entry(py, whole->parts, arena_format(arena, "size_hints_%" PRId64, index));
+    struct inductor part = *whole;
+    part.decorator = kind && !strcmp(kind, "pointwise") ? DECORATOR_POINTWISE : DECORATOR_REDUCTION;
+    part.is_persistent = kind && !strcmp(kind, "persistent_reduction");
+    for (int axis = 0; axis < TL_AXIS_COUNT; axis++) {
+        const char *name = arena_format(arena, "%s_%" PRId64, axes[axis].block, index);
+        int64_t hint = tl_entry_int(py, hints, axes[axis].prefix, axis == X);
+        part.block_names[axis] = free_parameter(whole->kernel, name);
+        part.sizes[axis] = hint ? as_block(hint) : 0;
+        part.least[axis] = 1;
+        part.most[axis] = part.block_names[axis] ? MIN(as_block(hint), axes[axis].most) : 1;
+    }
+    limit_blocks(py, &part);
+    struct tilings list = {0};
+    tilings_of_inductor(&part, &list);
+    for (int axis = 0; axis < TL_AXIS_COUNT; axis++)
+        set_if_parameter(py, whole, draft, part.block_names[axis], list.items[0].blocks[axis]);
+    return list.items[0].warps;
+}
+
+/* One set of blocks, with each number of warps that some body asks for. */
+static void visit_parts(struct py *py, const struct inductor *inductor, draft_visitor visit,
+                        void *data) {
+    struct draft draft = {0};
+    int wanted = 0;
+    for (int64_t i = 0; i < tl_entry_int(py, inductor->parts, "num_kernels", 0); i++) {
+        py_charge(py, 100);
+        wanted |= add_part(py, inductor, i, &draft);
+    }
+    draft_set(py, &draft, "num_stages", kiln_int(1));
+    for (int warps = 32; warps; warps /= 2) {
+        if (!(wanted & warps))
+            continue;
+        struct draft copy = {0};
+        for (int i = 0; i < draft.values.count; i++)
+            draft_set(py, &copy, draft.values.items[i].name, draft.values.items[i].value);
+        draft_set(py, &copy, "num_warps", kiln_int(warps));
+        visit(py, &copy, data);
+    }
+}
+
 static bool is_large(const struct inductor *inductor) {
     double elements = 1;
     for (int axis = 0; axis < TL_AXIS_COUNT; axis++)
@@ -246,9 +307,11 @@ void inductor_each_candidate(struct py *py, const struct inductor *inductor, boo
         tilings_of_inductor(inductor, &list);
         if (inductor->is_deterministic)
             list.count = 1;
-        else if (widely && is_large(inductor))
+        else if (widely && is_large(inductor) && !inductor->is_product)
             tilings_of_kiln(inductor, &list);
         visit_tilings(py, inductor, &list, visit, data);
+    } else if (inductor->parts) {
+        visit_parts(py, inductor, visit, data);
     } else if (inductor->decorator == DECORATOR_FOREACH) {
         int64_t first = tl_entry_int(py, arguments, "num_warps", 8);
         visit_options(py, first, 1, visit, data);

@@ -54,6 +54,8 @@ struct inductor {
     int narrowest; /* the bytes of the smallest element that it points to */
     bool is_persistent, is_deterministic, tries_many, tries_one, tries_whole_rows;
     bool scales_rows, wants_descent;
+    bool is_product;        /* its body is a dot of Y by R0 by X */
+    struct py_value *parts; /* a combo kernel's metadata, if each body has blocks of its own */
 };
 
 /* A block for each axis, 1 where there is none. */
@@ -79,7 +81,7 @@ void inductor_each_neighbour(struct py *py, const struct inductor *inductor,
 
 /* Whether its blocks may be chosen freely within their limits. */
 static inline bool inductor_is_tiled(const struct inductor *inductor) {
-    return inductor->decorator <= DECORATOR_COOPERATIVE;
+    return inductor->decorator <= DECORATOR_COOPERATIVE && !inductor->parts;
 }
 
 /* For a tiled kernel: whether a config with these settings is legal. */

@@ -46,10 +46,18 @@ static const char *grid_3d(const struct row *row) {
     return format(row, "%s, %s", grid_2d(row), blocks(row, "znumel", "ZBLOCK"));
 }
 
+static const char *overflowing(const struct row *row, const char *y) {
+    return format(row, "cdiv(%s, max(cdiv(%s, 65535), 1)), cdiv(%s, 65535)", y, y, y);
+}
+
 static const char *grid_2d_overflowing(const struct row *row) {
-    const char *y = blocks(row, "ynumel", "YBLOCK");
-    return format(row, "%s, cdiv(%s, max(cdiv(%s, 65535), 1)), cdiv(%s, 65535)", grid_1d(row), y, y,
-                  y);
+    return format(row, "%s, %s", grid_1d(row), overflowing(row, blocks(row, "ynumel", "YBLOCK")));
+}
+
+/* The batch is on the one axis that has room for any. */
+static const char *grid_batched_products(const struct row *row) {
+    return format(row, "%s, %s, %s", blocks(row, "znumel", "ZBLOCK"),
+                  blocks(row, "ynumel", "YBLOCK"), grid_1d(row));
 }
 
 static const char *grid_split_scan(const struct row *row) {
@@ -165,11 +173,31 @@ static const char *combo_axis(const struct row *row, struct py_value *combo, con
 static const char *grid_combo(const struct row *row, bool is_sequential) {
     struct py_value *combo = required(row, row->meta, "combo_grid_meta");
     int64_t turns = is_sequential ? 1 : py_as_int64(row->py, required(row, combo, "num_kernels"));
-    return format(row, "max(%" PRId64 " * %s, %" PRId64 "), %s, %s", turns,
+    const char *y = combo_axis(row, combo, "y", "YBLOCK", false);
+    const char *z = combo_axis(row, combo, "z", "ZBLOCK", false);
+    return format(row, "max(%" PRId64 " * %s, %" PRId64 "), %s", turns,
                   combo_axis(row, combo, "x", "XBLOCK", is_sequential),
                   tl_entry_int(row->py, combo, "min_blocks", 0),
-                  combo_axis(row, combo, "y", "YBLOCK", false),
-                  combo_axis(row, combo, "z", "ZBLOCK", false));
+                  strcmp(z, "1") == 0 ? overflowing(row, y) : format(row, "%s, %s", y, z));
+}
+
+/* Each body has blocks of its own, and all their programs are in one line. */
+static const char *grid_flattened(const struct row *row) {
+    struct py_value *combo = required(row, row->meta, "combo_grid_meta");
+    VECTOR(const char *) terms = {0};
+    int64_t kernels = py_as_int64(row->py, required(row, combo, "num_kernels"));
+    for (int i = 0; i < kernels; i++) {
+        py_charge(row->py, 100);
+        const char *x = combo_size(row, combo, "x", i);
+        const char *y = combo_size(row, combo, "y", i);
+        if (x && !tl_entry_int(row->py, combo, format(row, "no_x_dim_%d", i), 0))
+            x = combo_blocks(row, combo, x, format(row, "XBLOCK_%d", i));
+        if (y)
+            y = combo_blocks(row, combo, y, format(row, "YBLOCK_%d", i));
+        PUSH(py_arena(row->py), terms, format(row, "%s * %s", x ? x : "1", y ? y : "1"));
+    }
+    return format(row, "max(%s, %" PRId64 ")", combine(row, terms.items, terms.count, true),
+                  tl_entry_int(row->py, combo, "min_blocks", 0));
 }
 
 static const char *grid_sequential(const struct row *row) {
@@ -188,12 +216,14 @@ static const struct {
     {"Grid2D", grid_2d},
     {"Grid3D", grid_3d},
     {"Grid2DWithYZOverflow", grid_2d_overflowing},
+    {"BatchMatmulGrid3D", grid_batched_products},
     {"SplitScanGrid", grid_split_scan},
     {"CooperativeReductionGrid", grid_cooperative},
     {"MixOrderReductionGrid", grid_mix_order},
     {"FixedGrid", grid_fixed},
     {"PrecomputedGrid", grid_precomputed},
     {"SequentialComboKernelGrid", grid_sequential},
+    {"SequentialFlattenComboKernelGrid", grid_flattened},
     {"RoundRobinComboKernelGrid", grid_round_robin},
 };
 

@@ -216,8 +216,22 @@ static void mix_order(const struct inductor *k, struct tilings *list) {
     }
 }
 
+/* A few tiles that suit tensor cores, in place of Inductor's long list. */
+static void products(const struct inductor *k, struct tilings *list) {
+    static const struct tiling tiles[] = {
+        {{[X] = 64, [Y] = 64, [R0] = 32}, 4},
+        {{[X] = 32, [Y] = 32, [R0] = 64}, 2},
+        {{[X] = 128, [Y] = 64, [R0] = 64}, 4},
+        {{[X] = 128, [Y] = 128, [R0] = 64}, 8},
+    };
+    for (int i = 0; i < COUNT_OF(tiles); i++)
+        add(k, list, tiles[i]);
+}
+
 void tilings_of_inductor(const struct inductor *k, struct tilings *list) {
-    if (k->decorator == DECORATOR_POINTWISE)
+    if (k->is_product)
+        products(k, list);
+    else if (k->decorator == DECORATOR_POINTWISE)
         pointwise(k, list);
     else if (k->mix_rows)
         mix_order(k, list);

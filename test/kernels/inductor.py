@@ -86,17 +86,43 @@ def combo(xnumel_1):
 
 
 @triton.jit
+def parts(
+    xnumel_1,
+    XBLOCK_0: tl.constexpr,
+    YBLOCK_0: tl.constexpr,
+    XBLOCK_1: tl.constexpr,
+    R0_BLOCK_1: tl.constexpr,
+):
+    pass
+
+
+@triton.jit
+def products(
+    znumel,
+    ynumel,
+    xnumel,
+    ZBLOCK: tl.constexpr,
+    YBLOCK: tl.constexpr,
+    XBLOCK: tl.constexpr,
+    R0_BLOCK: tl.constexpr,
+):
+    pass
+
+
+@triton.jit
 def users(n, A: tl.constexpr, B: tl.constexpr = 1):
     pass
 
 
-def decorate(decorator, function, size_hints=None, grid_type=None, meta=(), **arguments):
+def decorate(
+    decorator, function, size_hints=None, grid_type=None, meta=(), options=(), **arguments
+):
     signature = {name: "*fp32" if "ptr" in name else "i32" for name in function.arg_names}
     signature = {name: "constexpr" if name.isupper() else kind for name, kind in signature.items()}
     if size_hints:
         arguments["size_hints"] = size_hints
     return getattr(triton_heuristics, decorator)(
-        triton_meta={"signature": signature, "constants": {}},
+        triton_meta={"signature": signature, "constants": {}, **dict(options)},
         inductor_meta={"grid_type": grid_type, **dict(meta)},
         **arguments,
     )(function)
@@ -117,6 +143,23 @@ COMBO = {
         "xnumel_0": 2049,
         "xnumel_1": None,
         "xnumel_2": 4,
+        "no_x_dim_2": True,
+    }
+}
+TALL_COMBO = {"combo_grid_meta": {"num_kernels": 1, "xnumel_0": 1, "ynumel_0": 65537}}
+PARTS = {
+    "combo_grid_meta": {
+        "num_kernels": 3,
+        "heuristic_0": "pointwise",
+        "size_hints_0": {"y": 64, "x": 128},
+        "xnumel_0": 100,
+        "ynumel_0": 40,
+        "heuristic_1": "reduction",
+        "size_hints_1": {"x": 1024, "r0_": 2048},
+        "xnumel_1": None,
+        "heuristic_2": "persistent_reduction",
+        "size_hints_2": {"x": 8, "r0_": 512},
+        "xnumel_2": 7,
         "no_x_dim_2": True,
     }
 }
@@ -160,6 +203,17 @@ mix_order = reducing(
 )
 sequential = decorate("foreach", combo, None, "SequentialComboKernelGrid", COMBO)
 round_robin = decorate("foreach", combo, None, "RoundRobinComboKernelGrid", COMBO)
+tall_combo = decorate("foreach", combo, None, "SequentialComboKernelGrid", TALL_COMBO)
+flattened = reducing(
+    "reduction", parts, 1024, 2048, INNER, "SequentialFlattenComboKernelGrid", **PARTS
+)
+batched = decorate(
+    "reduction",
+    products,
+    {"z": 4, "y": 8, "x": 64, "r0_": 64},
+    "BatchMatmulGrid3D",
+    options={"native_matmul": True},
+)
 template = decorate("template", combo, None, "FixedGrid", FIXED, num_warps=2, num_stages=5)
 fixed = decorate(
     "fixed_config", looped, None, "Grid1D", config={"XBLOCK": 8192, "R0_BLOCK": 2, "num_warps": 16}
