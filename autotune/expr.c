@@ -20,6 +20,11 @@ static struct expr_value real(double f) {
     return (struct expr_value){KILN_ARG_FLOAT, .f = f};
 }
 
+/* Where the C library's answer is not finite, Python may raise an error. */
+static struct expr_value finite_real(double f) {
+    return isfinite(f) ? real(f) : unknown;
+}
+
 static bool is_integer(struct expr_value value) {
     return value.kind == KILN_ARG_INT || value.kind == KILN_ARG_BOOL;
 }
@@ -115,6 +120,8 @@ static struct expr_value binary(enum py_operator op, struct expr_value a, struct
         return real(x * y);
     case PY_OP_DIV:
         return y == 0 ? unknown : real(x / y);
+    case PY_OP_POW:
+        return finite_real(pow(x, y));
     default:
         return unknown;
     }
@@ -179,6 +186,11 @@ static struct expr_value rounded(struct expr_value a, double (*rounding)(double)
                                                           : unknown;
 }
 
+/* Unlike rint, this does not depend on the host's rounding mode. */
+static double nearest_even(double x) {
+    return x - remainder(x, 1);
+}
+
 static struct expr_value function(enum expr_op op, struct expr_value a, struct expr_value b) {
     switch (op) {
     case EXPR_MIN:
@@ -189,6 +201,8 @@ static struct expr_value function(enum expr_op op, struct expr_value a, struct e
     case EXPR_CDIV:
         return binary(PY_OP_FLOOR_DIV, binary(PY_OP_ADD, a, binary(PY_OP_SUB, b, integer(1))), b);
     case EXPR_ABS:
+        if (a.kind == KILN_ARG_FLOAT)
+            return real(fabs(a.f));
         return is_integer(a) ? unary(a.i < 0 ? PY_OP_NEG : PY_OP_POS, a) : unknown;
     case EXPR_INT:
         return rounded(a, trunc);
@@ -196,6 +210,8 @@ static struct expr_value function(enum expr_op op, struct expr_value a, struct e
         return rounded(a, ceil);
     case EXPR_FLOOR:
         return rounded(a, floor);
+    case EXPR_ROUND:
+        return rounded(a, nearest_even);
     case EXPR_BOOL:
         return truth_of(a);
     case EXPR_NEXT_POWER:
@@ -255,6 +271,9 @@ struct expr_value expr_run_tree(const struct expr *expr, const kiln_arg *const *
         return compare(expr->sign, a, b);
     if (expr->op == EXPR_UNARY)
         return unary(expr->sign, a);
+    double x;
+    if (expr->op == EXPR_MATH)
+        return as_real(a, &x) ? finite_real(expr->math(x)) : unknown;
     if (expr->op < EXPR_SIZE)
         return function(expr->op, a, b);
     return is_memory(a) ? memory_fact(expr->op, a.other, b) : unknown;

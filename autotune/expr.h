@@ -46,7 +46,9 @@ enum expr_op {
     EXPR_BOOL,
     EXPR_CEIL,
     EXPR_FLOOR,
+    EXPR_ROUND,
     EXPR_NEXT_POWER,
+    EXPR_MATH, /* math(a) */
     /* Facts about the memory a, and its axis b. */
     EXPR_SIZE,
     EXPR_STRIDE,
@@ -64,6 +66,7 @@ struct expr {
     int slot;
     struct expr_value constant;
     const struct expr *a, *b, *c;
+    double (*math)(double);
 };
 
 static inline struct expr_value expr_value_of(const kiln_arg *arg) {

@@ -903,8 +903,9 @@ typedef struct kiln_external {
     kiln_call_hook function;
     void *user;
     uint64_t flags; /* KILN_REPLAYABLE */
-    /* The types of what it returns: "fp32, i64". With NULL, a result takes the type of the first
-     * kernel parameter that it is passed to, or else that of the first tensor argument. */
+    /* The types of what it returns: "fp32, i64". With NULL, a result takes the call's `dtype=`,
+     * or the type of the first kernel parameter that it is passed to, or else that of the first
+     * tensor argument. */
     const char *results;
 } kiln_external;
 

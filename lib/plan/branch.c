@@ -42,13 +42,12 @@ void branch_note_effects(struct action *action) {
     const kiln_binary *binary = action->event.binary;
     bool is_generated = kernel && kernel->info.category && !kernel->options.launch_flags &&
                         strcmp(kernel->info.category, "user_autotune") != 0;
-    action->is_barrier = !action->is_routine && !(is_generated && binary);
+    action->is_barrier = !action->written && !(is_generated && binary);
     for (int i = 0; !action->is_barrier && i < action->references.count; i++) {
         struct reference *reference = &action->references.items[i];
         reference->is_written =
-            action->is_routine
-                ? reference->position == 0
-                : binary->access[kernel->positions[reference->position]] & ~KILN_READS;
+            action->written ? reference->position < action->written
+                            : binary->access[kernel->positions[reference->position]] & ~KILN_READS;
     }
 }
 

@@ -2,6 +2,7 @@
 #include "base/bits.h"
 #include "lib/plan/tracer.h"
 
+#include <math.h>
 #include <string.h>
 
 static const struct py_foreign_class size_class;
@@ -79,6 +80,15 @@ static const struct function {
     {"int", EXPR_INT, 1, 1},         {"trunc", EXPR_INT, 1, 1},
     {"bool", EXPR_BOOL, 1, 1},       {"ceil", EXPR_CEIL, 1, 1},
     {"floor", EXPR_FLOOR, 1, 1},     {"next_power_of_2", EXPR_NEXT_POWER, 1, 1},
+    {"round", EXPR_ROUND, 1, 1},
+};
+
+static const struct real_function {
+    const char *name;
+    double (*math)(double);
+} real_functions[] = {
+    {"sqrt", sqrt}, {"log2", log2}, {"sin", sin},   {"cos", cos},   {"tan", tan},   {"asin", asin},
+    {"acos", acos}, {"atan", atan}, {"sinh", sinh}, {"cosh", cosh}, {"tanh", tanh},
 };
 
 static struct py_value *apply(struct py *py, const struct function *function,
@@ -97,13 +107,18 @@ struct py_value *number_call(struct py *py, const char *name, const struct py_ar
     bool has_size = false;
     for (int i = 0; i < args->count; i++)
         has_size |= py_foreign_data(args->values[i], &size_class) != NULL;
-    if (!has_size || args->keyword_count)
+    /* An expression may turn out fixed, and PyTorch's function is not there for it either. */
+    if ((!has_size && strcmp(name, "sym_float") != 0) || args->keyword_count)
         return NULL;
     if (args->count == 1 && has_word("float sym_float", name))
         return number_binary(py, PY_OP_MUL, args->values[0], py_float(py, 1));
     for (const struct function *f = functions; f < functions + COUNT_OF(functions); f++)
         if (strcmp(f->name, name) == 0 && args->count >= f->fewest && args->count <= f->most)
             return apply(py, f, args);
+    for (int i = 0; args->count == 1 && i < COUNT_OF(real_functions); i++)
+        if (strcmp(real_functions[i].name, name) == 0)
+            return number_value(py, size_math(plan_arena(py), real_functions[i].math, name,
+                                              number_size(py, args->values[0])));
     return NULL;
 }
 

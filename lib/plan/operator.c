@@ -1,4 +1,4 @@
-/* Functions that a wrapper calls by a dotted name. The host's externals come first, then the few
+/* Functions that a wrapper calls by a dotted name. The host's externals come first, then those
  * that Kiln has; any other is noted as missing, so that one message can name them all. */
 #include "base/bits.h"
 #include "lib/plan/tracer.h"
@@ -47,7 +47,8 @@ bool operator_device_is_host(struct py *py, struct py_value *device) {
 
 struct product {
     struct py_value *addend, *a, *b, *out, *alpha, *beta;
-    kiln_dtype dtype; /* of the result, or 0 for the operands' */
+    kiln_dtype dtype;                   /* of the result, or 0 for the operands' */
+    struct py_value *a_scale, *b_scale; /* both or neither */
 };
 
 static struct py_value *allocate_product(struct py *py, const struct product *product) {
@@ -87,9 +88,13 @@ static struct py_value *multiply(struct py *py, struct product product) {
         product.addend ? product.addend : py_none(),
         number_value(py, number_size(py, product.alpha ? product.alpha : one)),
         number_value(py, number_size(py, product.beta ? product.beta : one)),
+        product.a_scale,
+        product.b_scale,
     };
     unify(py, operands, product.addend ? 4 : 3);
-    trace_step(py, STEP_PRODUCT, operands, COUNT_OF(operands));
+    if (product.a_scale)
+        unify(py, (struct py_value *[]){product.a_scale, product.b_scale, operands[0]}, 3);
+    trace_step(py, STEP_PRODUCT, operands, COUNT_OF(operands) - (product.a_scale ? 0 : 2));
     return operands[0];
 }
 
@@ -103,7 +108,31 @@ static struct py_value *call_int_mm(struct py *py, struct py_value **args) {
 }
 
 static struct py_value *call_addmm(struct py *py, struct py_value **args) {
-    return multiply(py, (struct product){args[0], args[1], args[2], args[3], args[4], args[5], 0});
+    return multiply(py,
+                    (struct product){args[0], args[1], args[2], args[3], args[4], .beta = args[5]});
+}
+
+static struct py_value *call_mm_plus_mm(struct py *py, struct py_value **args) {
+    struct py_value *first = multiply(py, (struct product){.a = args[0], .b = args[1]});
+    return multiply(py, (struct product){first, args[2], args[3], .out = args[4]});
+}
+
+/* Whether a scale is one for all of a matrix, or one for each line along `axis`. */
+static bool is_plain_scale(struct py *py, struct py_value *scale, int axis) {
+    const struct view *view = tensor_view(py, scale);
+    return view_dtype(view) == KILN_F32 &&
+           (!view->rank || size_is(view->shape[MIN(axis, view->rank - 1)], 1));
+}
+
+/* Scales for blocks, and results in fp8, are left to the host. */
+static struct py_value *call_scaled_mm(struct py *py, struct py_value **args) {
+    kiln_dtype dtype = py_is_absent(args[6]) ? 0 : tensor_dtype_named(py, args[6]);
+    if (kiln_dtype_size(dtype) < 2 || !py_is_absent(args[5]) || !is_plain_scale(py, args[2], 1) ||
+        !is_plain_scale(py, args[3], 0))
+        return NULL;
+    struct py_value *bias = py_is_absent(args[4]) ? NULL : args[4];
+    return multiply(py, (struct product){bias, args[0], args[1], args[8], .dtype = dtype,
+                                         .a_scale = args[2], .b_scale = args[3]});
 }
 
 static struct py_value *call_randint(struct py *py, struct py_value **args) {
@@ -152,6 +181,10 @@ static const struct py_native own_operators[] = {
     {"extern_kernels.bias_addmm", ADDMM, &matrix},
     {"extern_kernels.baddbmm", ADDMM, &batch},
     {"extern_kernels._int_mm", "a, b, *, out?", call_int_mm, &matrix},
+    {"extern_kernels._mm_plus_mm", "a, b, c, d, *, out?", call_mm_plus_mm, &matrix},
+    {"extern_kernels._scaled_mm",
+     "a, b, scale_a, scale_b, bias?, scale_result?, out_dtype?, use_fast_accum?, *, out?",
+     call_scaled_mm, &matrix},
     {"aten.mm", MM, &matrix},
     {"aten.bmm", MM, &batch},
     {"aten.addmm", ADDMM, &matrix},
@@ -161,7 +194,19 @@ static const struct py_native own_operators[] = {
     {"aten.view.dtype", "self, dtype", call_view_dtype, NULL},
     {"inductor._alloc_from_pool", "pool, offset, dtype, size, stride", call_alloc_from_pool, NULL},
     {"inductor._reinterpret_tensor", "self, size, stride, offset?", call_reinterpret, NULL},
+    {0},
 };
+
+/* None if Kiln lacks the operator, or this use of it. */
+static struct py_value *call_own(struct py *py, const char *name, const struct py_args *args) {
+    static const struct py_native *const tables[] = {own_operators, convolution_operators,
+                                                     attention_operators, sort_operators};
+    for (int i = 0; i < COUNT_OF(tables); i++)
+        for (const struct py_native *own = tables[i]; own->name; own++)
+            if (strcmp(own->name, name) == 0)
+                return py_call(py, py_native(py, own), args);
+    return py_none();
+}
 
 /* The host's. */
 
@@ -256,9 +301,10 @@ static struct py_value *call(struct py *py, struct py_value *self, const struct 
     const struct callee *callee = self->foreign.data;
     kiln_plan *plan = tracer_of(py)->plan;
     const kiln_external *external = find_external(plan, callee->name);
-    for (int i = 0; !external && i < COUNT_OF(own_operators); i++)
-        if (strcmp(own_operators[i].name, callee->name) == 0)
-            return py_call(py, py_native(py, &own_operators[i]), args);
+    bool is_given = external && external->function;
+    struct py_value *result = is_given ? py_none() : call_own(py, callee->name, args);
+    if (result->kind != PY_NONE)
+        return result;
     return call_external(py, callee, external ? external : add_missing(plan, callee->name), args);
 }
 

@@ -49,9 +49,15 @@ kiln_status plan_runtime(kiln_plan *plan, bool is_apart, kiln_runtime **runtime)
 static kiln_status register_routine(kiln_runtime *runtime, struct routines *routines,
                                     enum routine routine) {
     static const char *const names[ROUTINE_COUNT] = {
-        [ROUTINE_COPY] = "plan_copy",       [ROUTINE_FILL] = "plan_fill",
-        [ROUTINE_DRAW] = "plan_draw",       [ROUTINE_FOLD] = "plan_fold",
+        [ROUTINE_COPY] = "plan_copy",
+        [ROUTINE_FILL] = "plan_fill",
+        [ROUTINE_DRAW] = "plan_draw",
+        [ROUTINE_FOLD] = "plan_fold",
         [ROUTINE_PRODUCT] = "plan_product",
+        [ROUTINE_CONVOLVE] = "plan_convolve",
+        [ROUTINE_CONVOLVE_THIN] = "plan_convolve_thin",
+        [ROUTINE_ATTEND] = "plan_attend",
+        [ROUTINE_MERGE] = "plan_merge",
     };
     kiln_module_options source = {sizeof source, .path = "<routines>", .source = plan_files->text};
     if (!routines->module)

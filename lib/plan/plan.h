@@ -58,8 +58,17 @@ struct operand {
     kiln_arg constant;
     const struct size *size;
     struct view *view;
+    const int64_t *block_shape; /* if the tensor is passed as a descriptor */
     const struct operand *items;
     int count;
+};
+
+/* What an operator returns. The file states each result's layout after the call, so these are the
+ * step's first operands, and are None until then. */
+struct results {
+    int count;
+    kiln_dtype dtypes[2];
+    kiln_dtype idle; /* of any further results, which carry nothing and are zero; 0 if none */
 };
 
 struct step {
@@ -70,13 +79,19 @@ struct step {
         STEP_FILL,    /* to, a number */
         STEP_DRAW,    /* to, low, high: random integers */
         STEP_FOLD,    /* to, a matrix, and "sum", "amax" or "amin" of its rows */
-        STEP_PRODUCT, /* to, a, b, an addend or None, alpha, beta */
+        STEP_PRODUCT, /* to, a, b, an addend or None, alpha, beta; perhaps a scale for a and for b
+                       */
+        /* The files of these names list the operands. */
+        STEP_CONVOLUTION,
+        STEP_ATTENTION,
+        STEP_SORT,
     } kind;
     const char *place;
     VECTOR(struct operand) operands;
     kiln_kernel *kernel;
     const kiln_launch_options *options;
     const kiln_external *external;
+    const struct results *results; /* of an operator of Kiln's own, or NULL */
 };
 
 /* Something that the source asserts of its sizes. */
@@ -92,6 +107,10 @@ enum routine {
     ROUTINE_DRAW,
     ROUTINE_FOLD,
     ROUTINE_PRODUCT,
+    ROUTINE_CONVOLVE,
+    ROUTINE_CONVOLVE_THIN,
+    ROUTINE_ATTEND,
+    ROUTINE_MERGE,
     ROUTINE_COUNT
 };
 

@@ -1,8 +1,8 @@
 /* Lowering the steps that are Kiln's own. Each becomes a plain copy, a memset or a call of cuBLAS
  * where its layouts allow, and otherwise a launch of a kernel from kernels/routines.py. */
-#include "base/bits.h"
+#include "lib/plan/routines.h"
+
 #include "lib/arg.h"
-#include "lib/plan/schedule.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,31 +12,15 @@ enum {
     FOLD_BLOCK = 64
 };
 
-#define ARGUMENTS(...) \
-    (struct argument[]){__VA_ARGS__}, COUNT_OF(((struct argument[]){__VA_ARGS__}))
-
-static struct argument plain(kiln_arg value) {
-    return (struct argument){.value = value};
-}
-
-static struct argument integer(int64_t value) {
-    return plain(kiln_int(value));
-}
-
-/* An empty tuple gets one axis, of one element. */
-static struct argument tuple(struct lowering *lowering, const int64_t *axes, int count) {
+struct argument routine_tuple(struct lowering *lowering, const int64_t *axes, int count) {
     kiln_arg *items = NEW_ARRAY(&lowering->schedule->arena, kiln_arg, MAX(count, 1));
     for (int i = 0; i < MAX(count, 1); i++)
         items[i] = kiln_int(count ? axes[i] : 1);
     return plain(kiln_tuple(items, MAX(count, 1)));
 }
 
-static int64_t blocks(int64_t count, int64_t block) {
-    return round_up(count, block) / block;
-}
-
-static struct action *launch(struct lowering *lowering, enum routine routine, int64_t programs,
-                             const struct argument *arguments, int count) {
+struct action *routine_launch(struct lowering *lowering, enum routine routine, int64_t programs,
+                              const struct argument *arguments, int count) {
     struct action *action = lower_action(lowering, ACTION_LAUNCH, arguments, count);
     kiln_status status = plan_routine(lowering->plan, action->uses_host, routine, &action->kernel);
     if (status != KILN_OK)
@@ -46,10 +30,27 @@ static struct action *launch(struct lowering *lowering, enum routine routine, in
     return action;
 }
 
+void routine_expect(const char *what, const kiln_arg *tensor, int rank, const int64_t *shape) {
+    if (tensor->kind != KILN_ARG_TENSOR)
+        return;
+    if (tensor->rank != rank)
+        fail(KILN_ERROR_ARGUMENT, "%s has %d axes, and needs %d", what, tensor->rank, rank);
+    for (int i = 0; i < rank; i++)
+        if (tensor->shape[i] != shape[i])
+            fail(KILN_ERROR_ARGUMENT, "axis %d of %s has %" PRId64 " elements, and needs %" PRId64,
+                 i, what, tensor->shape[i], shape[i]);
+}
+
+void routine_expect_type(const char *what, const kiln_arg *tensor, kiln_dtype dtype) {
+    if (tensor->kind == KILN_ARG_TENSOR && tensor->dtype != dtype)
+        fail(KILN_ERROR_ARGUMENT, "%s has type %s, and needs %s", what,
+             kiln_dtype_name(tensor->dtype), kiln_dtype_name(dtype));
+}
+
 /* Copies and fills. */
 
-static struct argument broadcast(struct lowering *lowering, struct argument from,
-                                 const kiln_arg *to) {
+struct argument routine_broadcast(struct lowering *lowering, struct argument from,
+                                  const kiln_arg *to) {
     int64_t *strides = NEW_ARRAY(&lowering->schedule->arena, int64_t, to->rank);
     for (int i = 0; i < from.value.rank; i++) {
         int axis = i + to->rank - from.value.rank;
@@ -75,7 +76,7 @@ static bool have_same_bytes(const kiln_arg *to, const kiln_arg *from) {
 }
 
 static void lower_copy(struct lowering *lowering, struct argument to, struct argument from) {
-    from = broadcast(lowering, from, &to.value);
+    from = routine_broadcast(lowering, from, &to.value);
     int64_t count = arg_elements(&to.value);
     int rank = to.value.rank;
     if (!count)
@@ -83,10 +84,11 @@ static void lower_copy(struct lowering *lowering, struct argument to, struct arg
     if (to.is_apart != from.is_apart || have_same_bytes(&to.value, &from.value))
         lower_action(lowering, ACTION_COPY, ARGUMENTS(to, from));
     else
-        launch(lowering, ROUTINE_COPY, blocks(count, BLOCK),
-               ARGUMENTS(to, from, integer(count), tuple(lowering, to.value.shape, rank),
-                         tuple(lowering, to.value.strides, rank),
-                         tuple(lowering, from.value.strides, rank), integer(BLOCK)));
+        routine_launch(
+            lowering, ROUTINE_COPY, blocks(count, BLOCK),
+            ARGUMENTS(to, from, integer(count), routine_tuple(lowering, to.value.shape, rank),
+                      routine_tuple(lowering, to.value.strides, rank),
+                      routine_tuple(lowering, from.value.strides, rank), integer(BLOCK)));
 }
 
 /* The kernel stores the element's bits, so one binary serves every type of a width. */
@@ -104,10 +106,11 @@ static void lower_fill(struct lowering *lowering, struct argument to, const kiln
     if (arg_is_dense(&to.value) && (width < sizeof bits || bits >> 32 == (uint32_t)bits))
         lower_action(lowering, ACTION_FILL, ARGUMENTS(to, pattern));
     else
-        launch(lowering, ROUTINE_FILL, blocks(count, BLOCK),
-               ARGUMENTS(to, pattern, integer(count),
-                         tuple(lowering, to.value.shape, to.value.rank),
-                         tuple(lowering, to.value.strides, to.value.rank), integer(BLOCK)));
+        routine_launch(lowering, ROUTINE_FILL, blocks(count, BLOCK),
+                       ARGUMENTS(to, pattern, integer(count),
+                                 routine_tuple(lowering, to.value.shape, to.value.rank),
+                                 routine_tuple(lowering, to.value.strides, to.value.rank),
+                                 integer(BLOCK)));
 }
 
 static void lower_draw(struct lowering *lowering, struct argument to, int64_t low, int64_t high) {
@@ -116,10 +119,11 @@ static void lower_draw(struct lowering *lowering, struct argument to, int64_t lo
         fail(KILN_ERROR_UNSUPPORTED, "randint needs a dense tensor");
     if (!count)
         return;
-    struct action *action = launch(lowering, ROUTINE_DRAW, blocks(count, BLOCK),
-                                   ARGUMENTS(to, plain(kiln_uint(0)), integer(low),
-                                             plain(kiln_uint((uint64_t)high - (uint64_t)low)),
-                                             integer(count), integer(BLOCK)));
+    struct action *action =
+        routine_launch(lowering, ROUTINE_DRAW, blocks(count, BLOCK),
+                       ARGUMENTS(to, plain(kiln_uint(0)), integer(low),
+                                 plain(kiln_uint((uint64_t)high - (uint64_t)low)), integer(count),
+                                 integer(BLOCK)));
     action->seed = &action->args[1];
     action->is_replayable = false;
 }
@@ -133,9 +137,10 @@ static void lower_fold(struct lowering *lowering, struct argument to, struct arg
     if (!shape[0])
         lower_fill(lowering, to, &(kiln_arg){.kind = KILN_ARG_INT});
     else if (shape[1])
-        launch(lowering, ROUTINE_FOLD, blocks(shape[1], FOLD_BLOCK),
-               ARGUMENTS(to, from, integer(shape[0]), integer(shape[1]), integer(strides[0]),
-                         integer(strides[1]), how, integer(FOLD_BLOCK)));
+        routine_launch(lowering, ROUTINE_FOLD, blocks(shape[1], FOLD_BLOCK),
+                       ARGUMENTS(to, from, integer(shape[0]), integer(shape[1]),
+                                 integer(strides[0]), integer(strides[1]), how,
+                                 integer(FOLD_BLOCK)));
 }
 
 /* Products. */
@@ -153,8 +158,8 @@ struct matrices {
 };
 
 struct product {
-    struct matrices c, a, b, addend;
-    bool has_addend;
+    struct matrices c, a, b, addend, scales[2];
+    bool has_addend, has_scales;
     double alpha, beta;
 };
 
@@ -191,8 +196,13 @@ static struct blas_matrix blas_matrix_of(struct matrices m) {
 static struct product by_columns(struct product p) {
     if (!leading_of(transposed(p.c)))
         return p;
-    return (struct product){transposed(p.c), transposed(p.b), transposed(p.a), transposed(p.addend),
-                            p.has_addend,    p.alpha,         p.beta};
+    return (struct product){transposed(p.c),
+                            transposed(p.b),
+                            transposed(p.a),
+                            transposed(p.addend),
+                            .has_addend = p.has_addend,
+                            .alpha = p.alpha,
+                            .beta = p.beta};
 }
 
 static bool is_bias(const struct product *p) {
@@ -246,17 +256,27 @@ static void lower_to_kernel(struct lowering *lowering, const struct product *p) 
     int64_t tiles =
         shape[BATCH] * blocks(shape[ROWS], LARGE_TILE) * blocks(shape[COLUMNS], LARGE_TILE);
     int tile = tiles < lowering->plan->runtime->device->processors ? SMALL_TILE : LARGE_TILE;
-    kiln_dtype dtype = p->a.argument.value.dtype;
-    kiln_dtype sum = dtype == KILN_F64 ? KILN_F64 : dtype < KILN_F8E4M3 ? KILN_I32 : KILN_F32;
-    launch(lowering, ROUTINE_PRODUCT,
-           shape[BATCH] * blocks(shape[ROWS], tile) * blocks(shape[COLUMNS], tile),
-           ARGUMENTS(p->c.argument, p->a.argument, p->b.argument,
-                     p->has_addend ? p->addend.argument : plain(kiln_none()),
-                     plain(kiln_float(p->alpha)), plain(kiln_float(p->beta)), integer(shape[ROWS]),
-                     integer(shape[COLUMNS]), integer(p->a.shape[COLUMNS]),
-                     tuple(lowering, p->c.strides, AXES), tuple(lowering, p->a.strides, AXES),
-                     tuple(lowering, p->b.strides, AXES), tuple(lowering, p->addend.strides, AXES),
-                     plain(kiln_type(sum)), integer(tile), integer(MIN(TILE_ELEMENTS / tile, 64))));
+    kiln_dtype sum = sum_type(p->a.argument.value.dtype);
+    struct argument none = plain(kiln_none());
+    routine_launch(
+        lowering, ROUTINE_PRODUCT,
+        shape[BATCH] * blocks(shape[ROWS], tile) * blocks(shape[COLUMNS], tile),
+        ARGUMENTS(p->c.argument, p->a.argument, p->b.argument,
+                  p->has_addend ? p->addend.argument : none,
+                  p->has_scales ? p->scales[0].argument : none,
+                  p->has_scales ? p->scales[1].argument : none, plain(kiln_float(p->alpha)),
+                  plain(kiln_float(p->beta)), integer(shape[ROWS]), integer(shape[COLUMNS]),
+                  integer(p->a.shape[COLUMNS]), routine_tuple(lowering, p->c.strides, AXES),
+                  routine_tuple(lowering, p->a.strides, AXES),
+                  routine_tuple(lowering, p->b.strides, AXES),
+                  routine_tuple(lowering, p->addend.strides, AXES),
+                  routine_tuple(lowering, p->scales[0].strides, AXES),
+                  routine_tuple(lowering, p->scales[1].strides, AXES), plain(kiln_type(sum)),
+                  integer(tile), integer(MIN(TILE_ELEMENTS / tile, 64))));
+}
+
+static bool is_fp8(kiln_dtype dtype) {
+    return dtype == KILN_F8E4M3 || dtype == KILN_F8E5M2;
 }
 
 static void check_product(const struct product *p) {
@@ -269,14 +289,11 @@ static void check_product(const struct product *p) {
         fail(KILN_ERROR_ARGUMENT, "batches of " SHAPE " and " SHAPE " have no product of " SHAPE,
              a[0], a[1], a[2], b[0], b[1], b[2], c[0], c[1], c[2]);
     }
-    if (p->a.argument.value.dtype != p->b.argument.value.dtype)
+    if (p->a.argument.value.dtype != p->b.argument.value.dtype &&
+        !(is_fp8(p->a.argument.value.dtype) && is_fp8(p->b.argument.value.dtype)))
         fail(KILN_ERROR_ARGUMENT, "a matrix of %s cannot multiply one of %s",
              kiln_dtype_name(p->a.argument.value.dtype),
              kiln_dtype_name(p->b.argument.value.dtype));
-}
-
-static double real_of(const kiln_arg *number) {
-    return number->kind == KILN_ARG_FLOAT ? number->as.f : (double)number->as.i;
 }
 
 /* A small product's time is all latency, and Kiln's kernel has less of that than cuBLAS's. */
@@ -289,7 +306,7 @@ static bool suits_blas(const struct lowering *lowering, const struct product *p)
     int64_t depth = p->a.shape[COLUMNS];
     bool is_small =
         depth <= SHORT_SUM && arg_elements(c) <= SMALL_WORK / MAX(depth, 1) && c->dtype != KILN_F64;
-    return lowering->may_use_blas && !p->c.argument.is_apart &&
+    return lowering->may_use_blas && !p->c.argument.is_apart && !p->has_scales &&
            (!is_small || lowering->plan->flags & KILN_PLAN_ALL_BLAS);
 }
 
@@ -303,7 +320,10 @@ static void lower_product(struct lowering *lowering, const struct argument *oper
     check_product(&p);
     p.has_addend = operands[3].value.kind == KILN_ARG_TENSOR && p.beta != 0;
     if (p.has_addend)
-        p.addend = matrices_of(broadcast(lowering, operands[3], &operands[0].value));
+        p.addend = matrices_of(routine_broadcast(lowering, operands[3], &operands[0].value));
+    p.has_scales = lowering->step->operands.count > 6;
+    for (int i = 0; p.has_scales && i < COUNT_OF(p.scales); i++)
+        p.scales[i] = matrices_of(routine_broadcast(lowering, operands[6 + i], &operands[0].value));
     if (!arg_elements(&operands[0].value))
         return;
     if (!suits_blas(lowering, &p) || !lower_to_blas(lowering, by_columns(p)))
@@ -323,6 +343,15 @@ void lower_routine(struct lowering *lowering, const struct argument *operands) {
         break;
     case STEP_FOLD:
         lower_fold(lowering, operands[0], operands[1], operands[2]);
+        break;
+    case STEP_CONVOLUTION:
+        lower_convolution(lowering, operands);
+        break;
+    case STEP_ATTENTION:
+        lower_attention(lowering, operands);
+        break;
+    case STEP_SORT:
+        lower_sort(lowering, operands);
         break;
     default:
         lower_product(lowering, operands);

@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "lib/arg.h"
 #include "lib/kernel.h"
+#include "lib/plan/routines.h"
 
 #include <string.h>
 
@@ -16,15 +17,17 @@ static struct argument lower_operand(struct lowering *lowering, const struct ope
     if (operand->kind != OPERAND_TENSOR)
         return argument;
     const struct storage *storage = operand->view->storage;
+    kiln_arg tensor =
+        layout_view(&schedule->arena, &schedule->layout, lowering->binding, operand->view);
     return (struct argument){
-        layout_view(&schedule->arena, &schedule->layout, lowering->binding, operand->view),
+        operand->block_shape ? kiln_descriptor(tensor, operand->block_shape) : tensor,
         schedule->layout.storages[storage->number], plan_is_apart(lowering->plan, storage)};
 }
 
 static void put(struct lowering *lowering, struct action *action, int position, kiln_arg *arg,
                 const struct argument *argument) {
     *arg = argument->value;
-    if (arg->kind != KILN_ARG_TENSOR)
+    if (arg->kind != KILN_ARG_TENSOR && arg->kind != KILN_ARG_DESCRIPTOR)
         return;
     struct reference reference = {arg, position, argument->site, argument->site.offset + arg->as.i,
                                   false};
@@ -49,7 +52,7 @@ static struct action *add_action(struct lowering *lowering, enum action_kind kin
 struct action *lower_action(struct lowering *lowering, enum action_kind kind,
                             const struct argument *arguments, int count) {
     struct action *action = add_action(lowering, kind, count);
-    action->is_routine = true;
+    action->written = 1;
     for (int i = 0; i < count; i++)
         put(lowering, action, i, &action->args[i], &arguments[i]);
     kiln_status status =
@@ -114,7 +117,7 @@ static void lower_call(struct lowering *lowering) {
 
 static void lower_step(void *data) {
     enum {
-        MOST_OPERANDS = 6
+        MOST_OPERANDS = 18 /* a convolution's, over three axes */
     };
     struct lowering *lowering = data;
     const struct step *step = lowering->step;

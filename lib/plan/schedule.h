@@ -1,4 +1,4 @@
-/* A schedule: a plan for one set of sizes. Each step has become none, one or two actions, whose
+/* A schedule: a plan for one set of sizes. Each step has become any number of actions, whose
  * arguments are complete but for their addresses. */
 #ifndef LIB_PLAN_SCHEDULE_H
 #define LIB_PLAN_SCHEDULE_H
@@ -34,7 +34,7 @@ struct action {
     int count;
     VECTOR(struct reference) references;
     bool uses_gpu, uses_host; /* both are false if the runtime is a CPU's */
-    bool is_routine;          /* one of Kiln's own, which writes only to its first argument */
+    int written; /* One of Kiln's own writes only to so many first arguments. 0 for any other. */
     bool is_replayable;
     bool is_stale; /* its addresses are not those that its graph has */
 
@@ -119,8 +119,5 @@ struct argument {
 /* The pointer lasts until the next action is added. */
 struct action *lower_action(struct lowering *lowering, enum action_kind kind,
                             const struct argument *arguments, int count);
-
-/* routines.c: steps that are Kiln's own. */
-void lower_routine(struct lowering *lowering, const struct argument *operands);
 
 #endif

@@ -91,6 +91,13 @@ const struct size *size_function(struct arena *arena, enum expr_op op, const cha
     return combine(arena, (struct size){.code = {.op = op}, .text = text}, a, b, NULL);
 }
 
+const struct size *size_math(struct arena *arena, double (*math)(double), const char *name,
+                             const struct size *a) {
+    const char *text = arena_format(arena, "%s(%s)", name, a->text);
+    return combine(arena, (struct size){.code = {.op = EXPR_MATH, .math = math}, .text = text}, a,
+                   NULL, NULL);
+}
+
 const struct size *size_select(struct arena *arena, const struct size *test, const struct size *yes,
                                const struct size *no) {
     const char *text = arena_format(arena, "%s if %s else %s", bracketed(arena, yes),
@@ -106,7 +113,7 @@ bool size_same(const struct size *a, const struct size *b) {
 struct expr_value size_value(const struct size *size, const kiln_arg *const *slots) {
     struct expr_value value = expr_run(&size->code, slots);
     if (value.kind == EXPR_UNKNOWN)
-        fail(KILN_ERROR_ARGUMENT, "%s has no value: it overflows, or divides by zero", size->text);
+        fail(KILN_ERROR_ARGUMENT, "%s has no value: it overflows, or is undefined", size->text);
     return value;
 }
 

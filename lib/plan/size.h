@@ -32,6 +32,9 @@ const struct size *size_binary(struct arena *arena, enum py_operator op, const s
 /* A function such as EXPR_MIN, spelled `name`. `b` is NULL if it takes one argument. */
 const struct size *size_function(struct arena *arena, enum expr_op op, const char *name,
                                  const struct size *a, const struct size *b);
+/* A function of Python's `math`, from floats to floats. */
+const struct size *size_math(struct arena *arena, double (*math)(double), const char *name,
+                             const struct size *a);
 const struct size *size_select(struct arena *arena, const struct size *test, const struct size *yes,
                                const struct size *no);
 
@@ -47,7 +50,7 @@ static inline bool size_is(const struct size *size, int64_t integer) {
 /* Whether they are written alike. Others may yet be equal. */
 bool size_same(const struct size *a, const struct size *b);
 
-/* These fail with KILN_ERROR_ARGUMENT on overflow or a division by zero. */
+/* These fail with KILN_ERROR_ARGUMENT on overflow, a division by zero and the like. */
 struct expr_value size_value(const struct size *size, const kiln_arg *const *slots);
 int64_t size_integer_value(const struct size *size, const kiln_arg *const *slots);
 

@@ -94,6 +94,10 @@ struct py_value *tensor_shape(struct py *py, const struct view *view) {
     return axes_value(py, view->shape, view->rank);
 }
 
+struct py_value *tensor_strides(struct py *py, const struct view *view) {
+    return axes_value(py, view->strides, view->rank);
+}
+
 static const struct size **contiguous_strides(struct arena *arena, const struct size **shape,
                                               int rank) {
     const struct size **strides = NEW_ARRAY(arena, const struct size *, rank);
@@ -143,7 +147,7 @@ struct view *tensor_view(struct py *py, struct py_value *value) {
     struct port *port = port_of(py, view);
     if (!port || !port->info.example)
         py_fail(py, KILN_ERROR_UNSUPPORTED, "the file never states the shape of %s",
-                port ? port->info.name : "a tensor that an external function returns");
+                port ? port->info.name : "a tensor that a call returns");
     bool is_fixed = view->storage->role == KILN_CONSTANT || !tracer_of(py)->plan->symbols.count;
     tensor_set_layout(py, view, example_axes(py, port, EXPR_SIZE, is_fixed),
                       example_axes(py, port, EXPR_STRIDE, is_fixed));
@@ -222,6 +226,20 @@ static void require_layout(struct py *py, const struct view *view, const struct 
     }
 }
 
+/* Only a result whose layout is known can be given to the step that makes it. */
+static void give_result(struct py *py, struct step *call, int index, struct py_value *tensor) {
+    struct operand operand = trace_operand(py, tensor);
+    operand.name = arena_format(plan_arena(py), "return%d", index);
+    if (!call->results)
+        PUSH(plan_arena(py), call->operands, operand);
+    else if (index >= call->results->count)
+        trace_fill(py, tensor, py_int(py, 0));
+    else if (call->operands.items[index].view)
+        py_fail(py, KILN_ERROR_UNSUPPORTED, "result %d of the call is taken twice", index);
+    else
+        call->operands.items[index] = operand;
+}
+
 void tensor_assert_layout(struct py *py, struct py_value *tensor, struct py_value *shape,
                           struct py_value *strides) {
     struct view *view = as_view(py, tensor);
@@ -235,19 +253,27 @@ void tensor_assert_layout(struct py *py, struct py_value *tensor, struct py_valu
     const struct tensor *result = tensor->foreign.data;
     if (port_of(py, view))
         settle_as_tensor(py, port_of(py, view));
-    if (!result->call)
-        return;
-    const char *name = arena_format(plan_arena(py), "return%d", MAX(result->index, 0));
-    PUSH(plan_arena(py), result->call->operands,
-         (struct operand){.kind = OPERAND_TENSOR, .name = name, .view = view});
+    if (result->call)
+        give_result(py, result->call, MAX(result->index, 0), tensor);
 }
 
-/* Results of externals. */
+/* Results of externals and operators. */
 
-static kiln_dtype declared_result(struct py *py, const kiln_external *external, int index) {
+/* As in `randperm(n, dtype=torch.int64)`. */
+static kiln_dtype requested_result(const struct step *call) {
+    for (int i = 0; i < call->operands.count; i++) {
+        const struct operand *operand = &call->operands.items[i];
+        if (strcmp(operand->name, "dtype") == 0 && operand->constant.kind == KILN_ARG_DTYPE)
+            return operand->constant.dtype;
+    }
+    return 0;
+}
+
+static kiln_dtype declared_result(struct py *py, const struct step *call, int index) {
+    const kiln_external *external = call->external;
     const char *word = external->results;
     if (!word)
-        return 0;
+        return index ? 0 : requested_result(call);
     for (int i = 0; i < index && *word; i++) {
         word += strcspn(word, ",");
         word += *word == ',';
@@ -258,6 +284,12 @@ static kiln_dtype declared_result(struct py *py, const kiln_external *external, 
         py_fail(py, KILN_ERROR_ARGUMENT, "the results of %s, \"%s\", have no type for result %d",
                 external->name, external->results, index);
     return dtype;
+}
+
+static kiln_dtype own_result(struct py *py, const struct results *results, int index) {
+    if (index >= results->count && !results->idle)
+        py_raise(py, "IndexError", "the call has no result %d", index);
+    return index < results->count ? results->dtypes[index] : results->idle;
 }
 
 static void note_first(struct view *view, void *data) {
@@ -277,7 +309,8 @@ static bool returns_on_host(struct py *py, const struct step *call) {
 }
 
 struct py_value *tensor_result(struct py *py, struct step *call, int index) {
-    kiln_dtype dtype = declared_result(py, call->external, MAX(index, 0));
+    kiln_dtype dtype = call->results ? own_result(py, call->results, MAX(index, 0))
+                                     : declared_result(py, call, MAX(index, 0));
     return wrap(
         py, (struct tensor){trace_temporary(py, dtype, returns_on_host(py, call)), call, index});
 }

@@ -127,7 +127,16 @@ static kiln_arg constant_of(struct py *py, struct py_value *value) {
     return kiln_type(mirror_as_dtype(py, value));
 }
 
+static const struct py_foreign_class operand_class = {.name = "operand"};
+
+struct py_value *trace_wrap_operand(struct py *py, const struct operand *operand) {
+    return py_foreign(py, &operand_class, arena_copy(py_arena(py), operand, 1, sizeof *operand));
+}
+
 static struct operand operand_at(struct py *py, struct py_value *value, int depth) {
+    const struct operand *wrapped = py_foreign_data(value, &operand_class);
+    if (wrapped)
+        return *wrapped;
     struct operand operand = {.kind = OPERAND_SIZE, .name = "", .size = number_find(py, value)};
     if (operand.size)
         return operand;
@@ -175,6 +184,26 @@ struct step *trace_step(struct py *py, enum step_kind kind, struct py_value *con
         PUSH(&plan->arena, step->operands, trace_operand(py, operands[i]));
     operands_visit(step->operands.items, count, note_use, &plan->steps.count);
     PUSH(&plan->arena, plan->steps, step);
+    return step;
+}
+
+struct step *trace_operator(struct py *py, enum step_kind kind, struct results results,
+                            struct py_value *const *arguments, int count) {
+    kiln_plan *plan = tracer_of(py)->plan;
+    struct py_value *operands = py_tuple(py, NULL, results.count + count);
+    for (int i = 0; i < operands->count; i++) {
+        struct py_value *argument = i < results.count ? NULL : arguments[i - results.count];
+        operands->items[i] = argument ? argument : py_none();
+    }
+    struct step *step = trace_step(py, kind, operands->items, operands->count);
+    step->results = arena_copy(&plan->arena, &results, 1, sizeof results);
+    bool is_apart = plan_is_apart(plan, tensor_view(py, arguments[0])->storage);
+    for (int i = 0; i < step->operands.count; i++) {
+        const struct view *view = step->operands.items[i].view;
+        if (view && plan_is_apart(plan, view->storage) != is_apart)
+            py_fail(py, KILN_ERROR_ARGUMENT, "the tensors of %s are on different devices",
+                    py_native_name(py));
+    }
     return step;
 }
 

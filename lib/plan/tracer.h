@@ -59,8 +59,14 @@ void trace_condition(struct py *py, const struct size *test);
 struct view *trace_temporary(struct py *py, kiln_dtype dtype, bool on_host);
 
 struct operand trace_operand(struct py *py, struct py_value *value);
+/* A value that stands for an operand, where Python has no other for it. */
+struct py_value *trace_wrap_operand(struct py *py, const struct operand *operand);
 struct step *trace_step(struct py *py, enum step_kind kind, struct py_value *const *operands,
                         int count);
+/* A step of one of Kiln's operators, whose tensors must be on one device. Its operands are the
+ * results and then `arguments`, where NULL is None. */
+struct step *trace_operator(struct py *py, enum step_kind kind, struct results results,
+                            struct py_value *const *arguments, int count);
 void trace_launch(struct py *py, kiln_kernel *kernel, struct py_value *const *args, int count,
                   const kiln_launch_options *options);
 void trace_copy(struct py *py, struct py_value *to, struct py_value *from);
@@ -94,6 +100,7 @@ kiln_dtype tensor_dtype_named(struct py *py, struct py_value *dtype);
 void tensor_set_layout(struct py *py, struct view *view, struct py_value *shape,
                        struct py_value *strides);
 struct py_value *tensor_shape(struct py *py, const struct view *view);
+struct py_value *tensor_strides(struct py *py, const struct view *view);
 struct py_value *tensor_allocate(struct py *py, struct py_value *shape, struct py_value *strides,
                                  kiln_dtype dtype, bool on_host);
 struct py_value *tensor_reinterpret(struct py *py, struct py_value *tensor, struct py_value *shape,
@@ -103,7 +110,7 @@ struct py_value *tensor_retype(struct py *py, struct py_value *tensor, kiln_dtyp
 /* States a layout. For an input, that is what each run checks. */
 void tensor_assert_layout(struct py *py, struct py_value *tensor, struct py_value *shape,
                           struct py_value *strides);
-/* Result `index` of an external's call, or with -1 all that it returns. */
+/* Result `index` of an external's call or of an operator's step, or with -1 all that it returns. */
 struct py_value *tensor_result(struct py *py, struct step *call, int index);
 
 /* operator.c: torch.ops, extern_kernels, and the host's externals. */
@@ -115,6 +122,11 @@ struct py_value *operator_cpp(struct py *py, struct py_value *types, const char 
 void operator_name(struct py_value *value, const char *name);
 /* Whether a device, as PyTorch writes one, is the host. Only GPU 0 is accepted otherwise. */
 bool operator_device_is_host(struct py *py, struct py_value *device);
+
+/* convolution.c, attention.c and sort.c: PyTorch's operators. Each table ends with an empty row. An
+ * operator that returns None leaves that call to the host. */
+
+extern const struct py_native convolution_operators[], attention_operators[], sort_operators[];
 
 /* inductor.c */
 

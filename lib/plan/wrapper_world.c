@@ -104,6 +104,33 @@ static struct py_value *call_triton(struct py *py, struct py_value **args) {
 
 /* AsyncCompile. */
 
+/* Kernels that do the same work, among which PyTorch would choose by timing. The first is taken,
+ * with the slices of the arguments that are its own. */
+struct alternatives {
+    struct py_value *kernel, *slices;
+};
+
+static struct py_value *call_first(struct py *py, struct py_value **args) {
+    const struct alternatives *alternatives = args[0]->foreign.data;
+    struct py_value *own = py_tuple(py, NULL, 0);
+    for (int i = 0; i < alternatives->slices->count; i++)
+        own =
+            py_binary(py, PY_OP_ADD, own, py_getitem(py, args[1], alternatives->slices->items[i]));
+    return py_call_with(py, py_getattr(py, alternatives->kernel, "run"), own->items, own->count);
+}
+
+static const struct py_foreign_class alternatives_class = {
+    .name = "MultiKernelCall",
+    .methods = (const struct py_native[]){{"run", "self, *args, stream?", call_first, NULL}, {0}},
+};
+
+static struct py_value *call_multi_kernel(struct py *py, struct py_value **args) {
+    struct alternatives *alternatives = NEW(py_arena(py), struct alternatives);
+    alternatives->kernel = py_getitem(py, args[2], py_int(py, 0));
+    alternatives->slices = py_items(py, py_getitem(py, args[3], py_int(py, 0)));
+    return py_foreign(py, &alternatives_class, alternatives);
+}
+
 static struct py_value *call_cpp(struct py *py, struct py_value **args) {
     return operator_cpp(py, args[1], py_as_string(py, args[2]));
 }
@@ -120,6 +147,7 @@ static const struct py_foreign_class compiler_class = {
         (const struct py_native[]){
             {"triton", "self, kernel_name, source_code, device_str?", call_triton, NULL},
             {"cpp_pybinding", "self, argtypes, source_code", call_cpp, NULL},
+            {"multi_kernel", "self, name, kernels, arg_index", call_multi_kernel, NULL},
             {"wait", "self, scope", do_nothing, NULL},
             {0},
         },
@@ -158,9 +186,14 @@ static struct py_value *keep_tensor(struct py *py, struct py_value **args) {
     return args[0];
 }
 
+static struct py_value *empty_context(struct py *py, struct py_value **args) {
+    (void)args;
+    return py_call_with(py, py_import_member(py, "contextlib.nullcontext"), NULL, 0);
+}
+
 static struct py_value *select_device(struct py *py, struct py_value **args) {
     operator_device_is_host(py, args[0]);
-    return py_call_with(py, py_import_member(py, "contextlib.nullcontext"), NULL, 0);
+    return empty_context(py, args);
 }
 
 static struct py_value *call_align(struct py *py, struct py_value **args) {
@@ -169,6 +202,31 @@ static struct py_value *call_align(struct py *py, struct py_value **args) {
     };
     struct py_value *padded = py_binary(py, PY_OP_ADD, args[0], py_int(py, POOL_ALIGNMENT - 1));
     return py_binary(py, PY_OP_BIT_AND, padded, py_int(py, -POOL_ALIGNMENT));
+}
+
+static struct py_value *call_from_tensor(struct py *py, struct py_value **args) {
+    int rank = tensor_view(py, args[1])->rank;
+    struct py_value *block = py_items(py, args[2]);
+    if (block->count != rank)
+        py_raise(py, "ValueError", "a tensor of %d axes has a block of %d", rank, block->count);
+    int64_t *block_shape = NEW_ARRAY(plan_arena(py), int64_t, rank);
+    for (int i = 0; i < rank; i++)
+        block_shape[i] = py_as_int64(py, block->items[i]);
+    struct operand descriptor = trace_operand(py, args[1]);
+    descriptor.block_shape = block_shape;
+    return trace_wrap_operand(py, &descriptor);
+}
+
+static const struct py_foreign_class descriptor_type = {
+    .name = "type",
+    .methods =
+        (const struct py_native[]){
+            {"from_tensor", "self, tensor, block_shape", call_from_tensor, NULL}, {0}},
+};
+
+static struct py_value *find_descriptor_type(struct py *py, const char *name) {
+    return strcmp(name, "TensorDescriptor") == 0 ? py_foreign(py, &descriptor_type, tracer_of(py))
+                                                 : NULL;
 }
 
 static struct py_value *find_operators(struct py *py, const char *name) {
@@ -207,6 +265,14 @@ static const struct py_module_def modules[] = {
      FUNCTIONS({"_DeviceGuard", "device", select_device, NULL},
                {"set_device", "device", select_device, NULL},
                {"synchronize", "device?", do_nothing, NULL})},
+    {"triton.tools.tensor_descriptor", .member = find_descriptor_type,
+     .members = "TensorDescriptor"},
+    /* Marks for PyTorch's profilers. Kiln's subscribers see each step instead. */
+    {"torch.cuda.nvtx", .partial = true,
+     FUNCTIONS({"_device_range_start", "message", do_nothing, NULL},
+               {"_device_range_end", "range", do_nothing, NULL})},
+    {"torch.profiler", .partial = true,
+     FUNCTIONS({"record_function", "name", empty_context, NULL})},
 };
 
 void wrapper_install(struct py *py) {

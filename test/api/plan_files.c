@@ -8,30 +8,14 @@
 #include <string.h>
 
 enum {
-    RUNS = 3,
-    PROLOGUE_LINES = 100 /* it is padded to these, so that messages have lines that tests know */
+    RUNS = 3
 };
-
-static const char *with_prologue(const char *rest) {
-    static char text[16384];
-    FILE *file = fopen("test/kernels/plans/prologue.py", "r");
-    assert_non_null(file);
-    size_t length = fread(text, 1, sizeof text / 2, file);
-    fclose(file);
-    int lines = 0;
-    for (size_t i = 0; i < length; i++)
-        lines += text[i] == '\n';
-    for (; lines < PROLOGUE_LINES; lines++)
-        text[length++] = '\n';
-    snprintf(text + length, sizeof text - length, "%s", rest);
-    return text;
-}
 
 static kiln_status try_load(struct host *host, const char *rest, kiln_plan_options options,
                             kiln_plan **plan) {
     options.size = sizeof options;
     options.path = "model.py";
-    options.source = with_prologue(rest);
+    options.source = planned_file(rest);
     return kiln_plan_create(host->runtime, &options, plan);
 }
 
@@ -207,6 +191,68 @@ static void pools_reductions_and_seeds(void **state) {
     assert_memory_equal(seeds[0], seeds[RUNS], sizeof seeds[0]);
 }
 
+static const char formulas[] =
+    "def call(args):\n"
+    "    n, = args\n"
+    "    n = n + 0\n"
+    "    return (round(n / 4), math.trunc(math.sqrt(torch.sym_float(n))), "
+    "math.ceil(math.log2(n)),\n"
+    "            math.floor(100 * torch.sym_float(n) ** -0.5), round(abs(10 * math.cos(n))),\n"
+    "            round(n * torch.sym_float(3) / -12))\n";
+
+static void sizes_have_pythons_functions(void **state) {
+    static const int64_t answers[][7] = {
+        {10, 2, 3, 4, 31, 8, -2}, {14, 4, 3, 4, 26, 1, -4}, {64, 16, 8, 6, 12, 4, -16}};
+    kiln_plan *plan = load(host_of(state), formulas, NULL);
+    for (uint32_t i = 0; i < LENGTH(answers); i++)
+        for (uint32_t k = 1; k < LENGTH(answers[i]); k++)
+            assert_int_equal(measure(plan, ARGS(kiln_int(answers[i][0])), k - 1).value.as.i,
+                             answers[i][k]);
+    assert_refused(
+        kiln_plan_measure(plan, ARGS(kiln_int(-1)), 0, &(kiln_extent){.size = sizeof(kiln_extent)}),
+        KILN_ERROR_ARGUMENT, "has no value");
+}
+
+static const char optional[] =
+    "from torch.cuda import nvtx\n"
+    "import triton\n"
+    "halve = AsyncCompile().triton('halve', '''\n"
+    "import triton\n"
+    "from torch._inductor.runtime import triton_heuristics\n"
+    "@triton_heuristics.user_autotune(configs=[], triton_meta={'signature': {}},\n"
+    "    inductor_meta={'grid_type': 'FixedGrid', 'fixed_grid': [3, 1, 1]})\n"
+    "@triton.jit\n"
+    "def halve(source, target):\n"
+    "    at = [triton.language.program_id(0) * 2, 0]\n"
+    "    target.store(at, source.load(at) / 2)\n"
+    "''', device_str='cuda')\n"
+    "either = AsyncCompile().multi_kernel('either', [affine, subtract],\n"
+    "    arg_index={0: [slice(0, 2, None), slice(3, 4, None)], 1: [slice(1, 4, None)]})\n"
+    "def call(args):\n"
+    "    x, = args\n"
+    "    assert_size_stride(x, (5, 8), (8, 1))\n"
+    "    from torch.profiler import record_function\n"
+    "    mark = nvtx._device_range_start('inference')\n"
+    "    with record_function('graph'):\n"
+    "        odd = empty_strided_cuda((5, 8), (8, 1), torch.float32)\n"
+    "        either.run(x, odd, x, 40, stream=0)\n"
+    "        y = empty_strided_cuda((5, 8), (8, 1), torch.float32)\n"
+    "        describe = triton.tools.tensor_descriptor.TensorDescriptor.from_tensor\n"
+    "        halve.run(describe(odd, [2, 8]), describe(y, [2, 8]), stream=0)\n"
+    "    nvtx._device_range_end(mark)\n"
+    "    return (y, )\n";
+
+static void descriptors_alternatives_and_marks(void **state) {
+    struct host *host = host_of(state);
+    kiln_instance *instance = planned_instance(load(host, optional, NULL));
+    for (int run = 0; run < RUNS; run++) {
+        kiln_arg x = planned_shaped(planned_ramp(host, 40, (float)run), 2, AXES(5, 8), NULL);
+        kiln_arg y = host_buffer(host, KILN_F32, 40, NULL);
+        assert_ok(kiln_instance_run(instance, NULL, &x, 1, &y, 1));
+        assert_ramp(host, y, (float)run + 0.5F, 1);
+    }
+}
+
 /* Externals. */
 
 static const char mixed[] = "def call(args):\n"
@@ -261,7 +307,7 @@ static void check_mixed(struct host *host, const char *path) {
 
 static void a_file_mixes_the_cpu_and_the_gpu(void **state) {
     struct host *host = host_of(state);
-    check_mixed(host, host_write_file(host, "mixed.py", with_prologue(mixed)));
+    check_mixed(host, host_write_file(host, "mixed.py", planned_file(mixed)));
 }
 
 static void so_does_a_file_from_pytorch(void **state) {
@@ -310,6 +356,17 @@ static void an_external_gets_its_results_allocated(void **state) {
     assert_int_equal(calls - before, host->options.device == KILN_DEVICE_CPU);
 }
 
+static void a_result_has_the_type_that_its_call_asks_for(void **state) {
+    kiln_plan *plan;
+    assert_ok(try_load(host_of(state),
+                       "def call(args):\n"
+                       "    order = aten.randperm.default(9, dtype=torch.int16, device='cuda')\n"
+                       "    assert_size_stride(order, (9, ), (1, ))\n"
+                       "    return (order, )\n",
+                       (kiln_plan_options){.flags = KILN_PLAN_DESCRIBE_ONLY}, &plan));
+    assert_int_equal(kiln_plan_describe(plan)->outputs[0]->dtype, KILN_I16);
+}
+
 static void what_is_unsupported_names_its_line(void **state) {
     static const struct {
         const char *statement;
@@ -325,11 +382,11 @@ static void what_is_unsupported_names_its_line(void **state) {
         {"empty_strided_cuda((1,) * 17, (1,) * 17, torch.bool)", KILN_ERROR_LIMIT, "17 axes"},
         {"assert_size_stride(a, (9,), (1,))", KILN_ERROR_COMPILE, "do not agree"},
         {"affine.run(a, a, 8, 1, 2, stream=0)", KILN_ERROR_ARGUMENT, "takes 3 arguments"},
-        {"affine.run(aten.sort(a), a, 8)", KILN_ERROR_UNSUPPORTED, "never states the shape"},
+        {"affine.run(aten.median(a), a, 8)", KILN_ERROR_UNSUPPORTED, "never states the shape"},
         {"for i in range(20): n = n * n", KILN_ERROR_LIMIT, "limit on one expression"},
         {"while True: a.zero_()", KILN_ERROR_LIMIT, "limit of 65536 steps"},
-        {"aten.sort(a); extern_kernels.convolution(a)", KILN_ERROR_NOT_FOUND,
-         "aten.sort (line 104), extern_kernels.convolution (line 104)"},
+        {"aten.median(a); extern_kernels._grouped_mm(a)", KILN_ERROR_NOT_FOUND,
+         "aten.median (line 104), extern_kernels._grouped_mm (line 104)"},
     };
     struct host *host = host_of(state);
     kiln_plan *plan;
@@ -368,7 +425,7 @@ static void write_case(struct host *host, const char *name, int last) {
 static void the_command_runs_graph_cases(void **state) {
     struct host *host = host_of(state);
     const char *device = host->options.device == KILN_DEVICE_CPU ? "cpu" : "cuda";
-    host_write_file(host, "model.py", with_prologue(dynamic));
+    host_write_file(host, "model.py", planned_file(dynamic));
     write_case(host, "right.json", 8);
     write_case(host, "wrong.json", 9);
     shell(1, "$KILN check --device %s %s/*.json", device, host->folder);
@@ -385,9 +442,12 @@ int main(void) {
         ON_BOTH(a_dynamic_file_has_every_kind_of_output),
         ON_BOTH(a_file_describes_itself_and_takes_constants),
         ON_BOTH(pools_reductions_and_seeds),
+        ON_CPU(sizes_have_pythons_functions),
+        ON_BOTH(descriptors_alternatives_and_marks),
         ON_BOTH(a_file_mixes_the_cpu_and_the_gpu),
         ON_BOTH(so_does_a_file_from_pytorch),
         ON_BOTH(an_external_gets_its_results_allocated),
+        ON_CPU(a_result_has_the_type_that_its_call_asks_for),
         ON_CPU(what_is_unsupported_names_its_line),
         ON_BOTH(the_command_runs_graph_cases),
     };

@@ -1,5 +1,7 @@
 #include "test/support/planned.h"
 
+#include <stdio.h>
+
 kiln_arg planned_ramp(struct host *host, int64_t count, float first) {
     float values[PLANNED_MOST_ELEMENTS];
     assert_true(count <= PLANNED_MOST_ELEMENTS);
@@ -23,6 +25,24 @@ void planned_expect_ramp(struct host *host, kiln_arg buffer, float first, float 
         print_error("element %d is %g, not %g\n", i, values[i], first + (float)i * step);
         _fail(file, line);
     }
+}
+
+const char *planned_file(const char *rest) {
+    enum {
+        PROLOGUE_LINES = 100
+    };
+    static char text[16384];
+    FILE *file = fopen("test/kernels/plans/prologue.py", "r");
+    assert_non_null(file);
+    size_t length = fread(text, 1, sizeof text / 2, file);
+    fclose(file);
+    int lines = 0;
+    for (size_t i = 0; i < length; i++)
+        lines += text[i] == '\n';
+    for (; lines < PROLOGUE_LINES; lines++)
+        text[length++] = '\n';
+    snprintf(text + length, sizeof text - length, "%s", rest);
+    return text;
 }
 
 kiln_instance *planned_instance(kiln_plan *plan) {

@@ -20,6 +20,10 @@ kiln_arg planned_shaped(kiln_arg buffer, int rank, const int64_t *shape, const i
 void planned_expect_ramp(struct host *host, kiln_arg buffer, float first, float step,
                          const char *file, int line);
 
+/* test/kernels/plans/prologue.py, and then `rest` from line 101 on. It lasts until the next call.
+ */
+const char *planned_file(const char *rest);
+
 kiln_instance *planned_instance(kiln_plan *plan);
 /* A stream that does not wait for the default one, or NULL on the CPU. */
 kiln_stream planned_stream(struct host *host);
