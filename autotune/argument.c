@@ -1,7 +1,7 @@
 #include "autotune/argument.h"
 
 #include "base/bits.h"
-#include "base/minifloat.h"
+#include "base/dtype.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -186,56 +186,26 @@ void arg_describe(struct text *out, const kiln_arg *arg) {
     }
 }
 
-static const struct minifloat *narrow_format(kiln_dtype dtype) {
-    static const struct minifloat e4b15 = {4, 3, 15, false, true};
-    switch (dtype) {
-    case KILN_F8E4M3:
-        return &minifloat_e4m3;
-    case KILN_F8E5M2:
-        return &minifloat_e5m2;
-    case KILN_F8E4B15:
-        return &e4b15;
-    case KILN_F16:
-        return &minifloat_half;
-    case KILN_BF16:
-        return &minifloat_bfloat;
-    default:
-        return NULL;
-    }
-}
-
 void arg_encode(const kiln_arg *number, kiln_dtype dtype, unsigned char bytes[8]) {
     double real = number->kind == KILN_ARG_FLOAT  ? number->as.f
                   : number->kind == KILN_ARG_UINT ? (double)number->as.u
                                                   : (double)number->as.i;
     uint64_t bits = number->as.u;
-    if (narrow_format(dtype)) {
-        bits = minifloat_encode(narrow_format(dtype), real);
-    } else if (dtype == KILN_F32) {
-        float single = (float)real;
-        memcpy(&bits, &single, sizeof single);
-    } else if (dtype == KILN_F64) {
-        memcpy(&bits, &real, sizeof real);
-    } else if (dtype == KILN_BOOL) {
+    if (dtype_is_float(dtype))
+        bits = dtype_float_bits(dtype, real);
+    else if (dtype == KILN_BOOL)
         bits = real != 0;
-    } else if (number->kind == KILN_ARG_FLOAT) {
+    else if (number->kind == KILN_ARG_FLOAT)
         bits = real > -0x1p63 && real < 0x1p63 ? (uint64_t)(int64_t)real : 0;
-    }
     memcpy(bytes, &bits, sizeof bits);
 }
 
 double element_decode(kiln_dtype dtype, const unsigned char *bytes) {
-    union {
-        uint64_t bits;
-        float single;
-        double real;
-    } element = {0};
-    memcpy(&element, bytes, kiln_dtype_size(dtype));
-    if (narrow_format(dtype))
-        return minifloat_decode(narrow_format(dtype), (uint32_t)element.bits);
-    if (dtype == KILN_F32 || dtype == KILN_F64)
-        return dtype == KILN_F32 ? element.single : element.real;
-    if (dtype >= KILN_I8 && dtype <= KILN_I64)
-        return (double)sign_extend(element.bits, 8 * (int)kiln_dtype_size(dtype));
-    return (double)element.bits;
+    uint64_t bits = 0;
+    memcpy(&bits, bytes, kiln_dtype_size(dtype));
+    if (dtype_is_float(dtype))
+        return dtype_float_value(dtype, bits);
+    if (dtype_is_signed(dtype))
+        return (double)sign_extend(bits, 8 * (int)kiln_dtype_size(dtype));
+    return (double)bits;
 }

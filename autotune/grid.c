@@ -84,8 +84,8 @@ kiln_status grid_axis_slowly(const struct grid_row *row, int axis, const kiln_ar
     if (status == KILN_ERROR_MEMORY)
         return status;
     if (status != KILN_OK)
-        return error_set(KILN_ERROR_ARGUMENT, "cannot work out axis %d of the grid, '%s': %s", axis,
-                         row->info.axes[axis], error_message());
+        return error_within(KILN_ERROR_ARGUMENT, "cannot work out axis %d of the grid, '%s'", axis,
+                            row->info.axes[axis]);
     if (value.kind != KILN_ARG_INT && value.kind != KILN_ARG_BOOL)
         return error_set(KILN_ERROR_ARGUMENT,
                          "axis %d of the grid, '%s', is not an integer of 64 bits", axis,

@@ -2,6 +2,7 @@
 
 #include "autotune/argument.h"
 #include "base/bits.h"
+#include "base/dtype.h"
 
 #include <limits.h>
 #include <string.h>
@@ -98,7 +99,7 @@ static struct py_value *tensor_is_contiguous(struct py *py, struct py_value **ar
 }
 
 static struct py_value *tensor_is_floating_point(struct py *py, struct py_value **args) {
-    return py_bool(as_tensor(py, args[0])->arg.dtype >= KILN_F8E4M3);
+    return py_bool(dtype_is_float(as_tensor(py, args[0])->arg.dtype));
 }
 
 static struct py_value *tensor_data_ptr(struct py *py, struct py_value **args) {

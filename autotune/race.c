@@ -4,11 +4,11 @@
 #include "autotune/search.h"
 
 #include "base/bits.h"
+#include "base/thread.h"
 
 #include <string.h>
 
 enum {
-    MILLISECOND = 1000 * 1000,
     ENOUGH_SAMPLES = 31,
     FEWEST_SAMPLES = 3, /* unless the kernel is very slow */
     OVERTIME = 8,       /* how many times its budget a race may take to get those */

@@ -1,9 +1,9 @@
 /* Every number in the format is an integer, so no locale can change it. */
 #include "autotune/result.h"
 
+#include "base/json.h"
 #include "base/utf8.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
@@ -140,10 +140,6 @@ static struct result read_result(struct arena *arena, json_t *object) {
     return result;
 }
 
-static void release_document(void *document) {
-    json_decref(document);
-}
-
 struct results results_read(struct arena *arena, const char *json, size_t size) {
     if (size > RESULT_MAX_BYTES)
         fail(KILN_ERROR_LIMIT, "tuning results are larger than RESULT_MAX_BYTES (%d)",
@@ -154,7 +150,7 @@ struct results results_read(struct arena *arena, const char *json, size_t size) 
     if (!document)
         malformed(
             arena_format(arena, "at line %d, column %d: %s", error.line, error.column, error.text));
-    arena_defer(arena, release_document, document);
+    json_keep(arena, document);
 
     struct results results = {0};
     const char *format;

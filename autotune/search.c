@@ -37,7 +37,7 @@ void trial_fail(struct trial *trial, kiln_status status) {
     trial->count = 0;
 }
 
-void search_report(struct search *search, struct trial *trial) {
+static void report(struct search *search, struct trial *trial) {
     if (!trial->is_reported)
         search->ops->report(search, trial);
     trial->is_reported = true;
@@ -149,7 +149,7 @@ static struct field gather(struct search *search, int first, struct trial *leade
         if (trial->status == KILN_OK && trial->is_empty)
             trial_fail(trial, error_set(KILN_ERROR_RESOURCES, "its grid is empty"));
         if (trial->status != KILN_OK) {
-            search_report(search, trial);
+            report(search, trial);
             continue;
         }
         if (!trial->samples)
@@ -265,7 +265,7 @@ static bool step(struct search *search) {
 static void report_losers(struct search *search) {
     for (int i = 0; i < search->trials.count; i++) {
         if (search->trials.items[i] != search->winner)
-            search_report(search, search->trials.items[i]);
+            report(search, search->trials.items[i]);
     }
 }
 
@@ -315,7 +315,7 @@ kiln_status search_run(struct search *search) {
         if (search->outcome == SEARCH_EMPTY)
             return KILN_OK;
         report_losers(search);
-        search_report(search, search->winner);
+        report(search, search->winner);
         return KILN_OK;
     }
     /* The first failure is the one worth telling. */

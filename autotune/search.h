@@ -112,7 +112,6 @@ kiln_status search_race(struct search *search, struct trial **field, int count);
 /* Runs each once, and rules out those whose output is not the commonest. */
 kiln_status search_compare(struct search *search, struct trial **field, int count);
 
-void search_report(struct search *search, struct trial *trial);
 /* Runs a trial once, from the guarded contents. It returns KILN_OK if only the trial failed. */
 kiln_status search_run_once(struct search *search, struct trial *trial, bool rewind_wholly);
 

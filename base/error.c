@@ -28,6 +28,17 @@ kiln_status error_set(kiln_status status, const char *format, ...) {
     return status;
 }
 
+kiln_status error_within(kiln_status status, const char *format, ...) {
+    if (status == KILN_OK)
+        return KILN_OK;
+    char place[ERROR_MESSAGE_SIZE / 4]; /* which leaves room for the reason */
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(place, sizeof place, format, arguments);
+    va_end(arguments);
+    return error_set(status, "%s: %s", place, error_message());
+}
+
 kiln_status error_no_memory(void) {
     return error_set(KILN_ERROR_MEMORY, "out of memory");
 }

@@ -21,6 +21,8 @@ enum {
 kiln_status error_set(kiln_status status, const char *format, ...) PRINTF_LIKE(2);
 kiln_status error_set_list(kiln_status status, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
+/* Unless `status` is KILN_OK, says where it happened: puts this and ": " before the message. */
+kiln_status error_within(kiln_status status, const char *format, ...) PRINTF_LIKE(2);
 kiln_status error_no_memory(void);
 const char *error_message(void);
 

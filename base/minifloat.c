@@ -2,11 +2,6 @@
 
 #include <math.h>
 
-const struct minifloat minifloat_half = {5, 10, 15, true, false};
-const struct minifloat minifloat_bfloat = {8, 7, 127, true, false};
-const struct minifloat minifloat_e4m3 = {4, 3, 7, false, true};
-const struct minifloat minifloat_e5m2 = {5, 2, 15, true, true};
-
 static uint32_t sign_bit(const struct minifloat *format) {
     return 1U << (format->exponent_bits + format->mantissa_bits);
 }

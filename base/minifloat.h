@@ -11,8 +11,6 @@ struct minifloat {
     bool saturates;    /* overflow, infinity included, gives the largest finite value */
 };
 
-extern const struct minifloat minifloat_half, minifloat_bfloat, minifloat_e4m3, minifloat_e5m2;
-
 /* Rounds to nearest, ties to even. */
 uint32_t minifloat_encode(const struct minifloat *format, double value);
 double minifloat_decode(const struct minifloat *format, uint32_t bits);

@@ -134,6 +134,16 @@ void text_free(struct text *text) {
     *text = (struct text){.arena = text->arena};
 }
 
+static void release_text(void *text) {
+    text_free(text);
+}
+
+struct text *text_on_heap(struct arena *arena) {
+    struct text *text = NEW(arena, struct text);
+    arena_defer(arena, release_text, text);
+    return text;
+}
+
 bool starts_with(const char *string, const char *prefix) {
     return strncmp(string, prefix, strlen(prefix)) == 0;
 }

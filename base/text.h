@@ -25,10 +25,30 @@ void text_add_double(struct text *text, double value);
 /* Never NULL. */
 const char *text_string(const struct text *text);
 void text_free(struct text *text);
+/* An empty text that grows on the heap, and is freed with the arena. */
+struct text *text_on_heap(struct arena *arena);
 
 /* strtod and snprintf in the C locale. Floats must not meet the plain ones. */
 double parse_double(const char *string, char **end);
 int format_in_c_locale(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
+
+/* Characters are ASCII's, whatever the locale. */
+#define DIGITS "0123456789"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define NAME_CHARACTERS LOWER_CASE UPPER_CASE DIGITS "_"
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+/* In any base up to 36; or 36 for what is no digit. */
+static inline int digit_value(char c) {
+    if (is_digit(c))
+        return c - '0';
+    c |= 'a' ^ 'A';
+    return c >= 'a' && c <= 'z' ? c - 'a' + 10 : 36;
+}
 
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);

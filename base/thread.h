@@ -24,6 +24,10 @@ void parallel_for(int count, int threads, void (*body)(void *data, int index), v
 /* The processors that this process may run on. */
 int processor_count(void);
 
+enum {
+    MILLISECOND = 1000 * 1000 /* in nanoseconds */
+};
+
 /* A monotonic clock. */
 uint64_t clock_nanoseconds(void);
 /* How long a thread that has not been joined has run; 0 if that is not known. */

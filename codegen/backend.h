@@ -127,7 +127,7 @@ struct cpu_code;
 
 /* Any number of threads may call these at once. */
 struct backend {
-    const char *build_id; /* KILN_BUILD_ID, which covers LLVM's version; always the first field */
+    const char *build_id; /* as base/build_id.h has it; always the first field */
     const char *llvm_version;
     kiln_status (*compile)(struct backend_job *job);
     kiln_status (*cpu_load)(const void *object, size_t size, const char *symbol,

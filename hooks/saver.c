@@ -46,7 +46,7 @@ static bool claim(struct saver *saver, const kiln_event *event) {
 }
 
 static void note_failure(struct saver *saver, const kiln_event *event, kiln_status status) {
-    error_set(status, "saving a launch of %s: %s", event->name, error_message());
+    error_within(status, "saving a launch of %s", event->name);
     pthread_mutex_lock(&saver->lock);
     saver->status = status;
     strcpy(saver->message, error_message());

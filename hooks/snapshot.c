@@ -2,6 +2,7 @@
 
 #include "autotune/argument.h"
 #include "base/bits.h"
+#include "base/dtype.h"
 #include "base/file.h"
 #include "base/heap.h"
 #include "codegen/nvrtc/lexer.h"
@@ -63,7 +64,7 @@ static int64_t integer_at(kiln_dtype dtype, const unsigned char *elements, int64
     uint64_t bits = 0;
     int size = (int)kiln_dtype_size(dtype);
     memcpy(&bits, elements + index * size, size);
-    return dtype >= KILN_I8 && dtype <= KILN_I64 ? sign_extend(bits, 8 * size) : (int64_t)bits;
+    return dtype_is_signed(dtype) ? sign_extend(bits, 8 * size) : (int64_t)bits;
 }
 
 static double real_at(kiln_dtype dtype, const unsigned char *elements, int64_t index) {

@@ -1,7 +1,8 @@
 /* The one way for a subscriber to see a source is to export a bundle, whose format is public. */
 #include "hooks/source.h"
 
-#include <jansson.h>
+#include "base/json.h"
+
 #include <string.h>
 
 enum {
@@ -10,14 +11,6 @@ enum {
 
 static void append(void *text, const void *bytes, uint64_t size) {
     text_append(text, bytes, size);
-}
-
-static void free_text(void *text) {
-    text_free(text);
-}
-
-static void release_json(void *value) {
-    json_decref(value);
 }
 
 /* NULL if there is no such place. */
@@ -49,14 +42,10 @@ static void read_module(struct arena *arena, const char *manifest, const json_t 
 
 struct source source_of(struct arena *arena, kiln_kernel *kernel) {
     /* On the heap, since a writer must return. */
-    struct text *bundle = NEW(arena, struct text);
-    arena_defer(arena, free_text, bundle);
+    struct text *bundle = text_on_heap(arena);
     or_fail(kiln_bundle_export(&kernel, NULL, 1, append, bundle));
     const char *manifest = bundle->failed ? NULL : bundle->bytes + BUNDLE_HEADER_SIZE;
-    json_t *root = manifest ? json_loads(manifest, 0, NULL) : NULL;
-    if (!root)
-        fail_with(error_no_memory());
-    arena_defer(arena, release_json, root);
+    json_t *root = json_keep(arena, manifest ? json_loads(manifest, 0, NULL) : NULL);
     struct source source = {.bundle = *bundle};
     read_module(arena, manifest, json_array_get(json_object_get(root, "modules"), 0), &source);
     return source;

@@ -1,7 +1,6 @@
 /* The public functions that need no handle. */
-#include "base/bits.h"
 #include "base/error.h"
-#include "codegen/triton/language.h"
+#include "codegen/ir/type.h"
 
 const char *kiln_last_error(void) {
     return error_message();
@@ -40,15 +39,9 @@ const char *kiln_version(void) {
 }
 
 const char *kiln_dtype_name(kiln_dtype dtype) {
-    return kiln_dtype_size(dtype) ? tl_dtype_spelling(dtype) : NULL;
+    return kiln_dtype_size(dtype) ? ir_elems[dtype].name : NULL;
 }
 
 uint32_t kiln_dtype_size(kiln_dtype dtype) {
-    static const uint8_t sizes[] = {
-        [KILN_BOOL] = 1, [KILN_I8] = 1,     [KILN_I16] = 2,    [KILN_I32] = 4,
-        [KILN_I64] = 8,  [KILN_U8] = 1,     [KILN_U16] = 2,    [KILN_U32] = 4,
-        [KILN_U64] = 8,  [KILN_F8E4M3] = 1, [KILN_F8E5M2] = 1, [KILN_F8E4B15] = 1,
-        [KILN_F16] = 2,  [KILN_BF16] = 2,   [KILN_F32] = 4,    [KILN_F64] = 8,
-    };
-    return (unsigned)dtype < COUNT_OF(sizes) ? sizes[dtype] : 0;
+    return (unsigned)dtype <= KILN_F64 ? (uint32_t)ir_bytes((enum ir_elem)dtype) : 0;
 }

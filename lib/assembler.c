@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "base/heap.h"
 #include "base/library.h"
+#include "base/text.h"
 #include "lib/device/driver.h"
 
 #include <stdio.h>
@@ -22,7 +23,7 @@ int assembler_ptx_version(int cuda_version) {
 static uint32_t number_before(const char *log, const char *unit) {
     for (const char *end = log; (end = strstr(end, unit)); end++) {
         const char *start = end;
-        while (start > log && start[-1] >= '0' && start[-1] <= '9')
+        while (start > log && is_digit(start[-1]))
             start--;
         if (start < end)
             return (uint32_t)strtoul(start, NULL, 10);

@@ -80,8 +80,7 @@ static kiln_status assemble(struct build *build) {
         .arena = &build->arena,
     };
     kiln_status status = toolchain_assemble(&build->call->kernel->runtime->toolchain, &assembly);
-    if (status != KILN_OK)
-        return error_set(status, "%s: %s", binary->name, error_message());
+    TRY(error_within(status, "%s", binary->name));
     binary->ptx = binary->code;
     binary->code = assembly.cubin;
     binary->code_size = assembly.size;

@@ -9,8 +9,7 @@ const kiln_launch_options call_no_options = {.size = sizeof call_no_options};
 
 kiln_status call_blame(const struct call *call, int slot, kiln_status status) {
     const kiln_kernel *kernel = call->kernel;
-    return error_set(status, "%s: argument '%s': %s", kernel->info.name, kernel->names[slot],
-                     error_message());
+    return error_within(status, "%s: argument '%s'", kernel->info.name, kernel->names[slot]);
 }
 
 static kiln_status check_place(const struct device *device, const kiln_arg *arg) {

@@ -86,8 +86,7 @@ kiln_status module_load(kiln_module *module, const struct language *language,
         if (!named->name)
             return error_set(KILN_ERROR_ARGUMENT, "a supplied value has no name");
         if (arg_check(&named->value) != KILN_OK)
-            return error_set(KILN_ERROR_ARGUMENT, "the value of '%s': %s", named->name,
-                             error_message());
+            return error_within(KILN_ERROR_ARGUMENT, "the value of '%s'", named->name);
     }
     if (options->compiler_options && language != &cuda_language)
         return error_set(KILN_ERROR_ARGUMENT, "`compiler_options` are only for CUDA C++");

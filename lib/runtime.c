@@ -21,7 +21,7 @@ static kiln_status read_device_variable(kiln_runtime_options *options) {
     if (options->device == KILN_DEVICE_CPU || strcmp(wanted, "cuda") == 0)
         return KILN_OK;
     const char *digits = starts_with(wanted, "cuda:") ? wanted + strlen("cuda:") : "";
-    size_t length = strspn(digits, "0123456789");
+    size_t length = strspn(digits, DIGITS);
     if (length < 1 || length > 4 || digits[length])
         return error_set(KILN_ERROR_ARGUMENT, "KILN_DEVICE is '%s', not cpu, cuda or cuda:N",
                          wanted);
@@ -63,7 +63,7 @@ static kiln_status read_limit_variable(uint64_t *limit) {
         return KILN_OK;
     static const char *const units[] = {"B b", "K KB KiB k kB kb", "M MB MiB m mb", "G GB GiB g gb",
                                         "T TB TiB t tb"};
-    size_t digits = strspn(text, "0123456789");
+    size_t digits = strspn(text, DIGITS);
     for (int i = 0; digits && i < COUNT_OF(units); i++)
         if (has_word(units[i], text[digits] ? text + digits : "B") &&
             !__builtin_mul_overflow(strtoull(text, NULL, 10), UINT64_C(1) << 10 * i, limit))

@@ -1,7 +1,7 @@
 #include "lib/specialize.h"
 
 #include "base/bits.h"
-#include "base/minifloat.h"
+#include "base/dtype.h"
 #include "codegen/triton/signature.h"
 #include "lib/arg.h"
 
@@ -34,14 +34,6 @@ static inline struct value single_value(double real) {
     return (struct value){FORM_SCALAR | KILN_F32, bits};
 }
 
-static bool is_unsigned(kiln_dtype dtype) {
-    return dtype >= KILN_U8 && dtype <= KILN_U64;
-}
-
-static bool is_float(kiln_dtype dtype) {
-    return dtype >= KILN_F8E4M3;
-}
-
 static bool is_native_kind(const kiln_arg *arg) {
     return (arg->kind >= KILN_ARG_NONE && arg->kind <= KILN_ARG_FLOAT) ||
            (arg->kind >= KILN_ARG_BYTES && arg->kind <= KILN_ARG_TENSOR);
@@ -67,30 +59,18 @@ __attribute__((cold)) static struct value refuse_kind(const kiln_arg *arg, struc
 }
 
 static struct value float_value(kiln_dtype dtype, double real) {
-    static const struct minifloat e4b15 = {4, 3, 15, .saturates = true};
-    static const struct minifloat *const formats[] = {
-        [KILN_F8E4M3] = &minifloat_e4m3, [KILN_F8E5M2] = &minifloat_e5m2, [KILN_F8E4B15] = &e4b15,
-        [KILN_F16] = &minifloat_half,    [KILN_BF16] = &minifloat_bfloat,
-    };
-    if (dtype == KILN_F32)
-        return single_value(real);
-    struct value value = {FORM_SCALAR | dtype, 0};
-    if (dtype == KILN_F64)
-        memcpy(&value.word, &real, sizeof real);
-    else
-        value.word = minifloat_encode(formats[dtype], real);
-    return value;
+    return (struct value){FORM_SCALAR | dtype, dtype_float_bits(dtype, real)};
 }
 
 static struct value typed_integer(const kiln_arg *arg, kiln_dtype dtype, struct rule rule) {
     uint64_t bits = arg->kind == KILN_ARG_BOOL ? arg->as.i != 0 : arg->as.u;
     bool negative = arg->kind == KILN_ARG_INT && arg->as.i < 0;
-    if (is_float(dtype))
+    if (dtype_is_float(dtype))
         return float_value(dtype, negative ? (double)arg->as.i : (double)bits);
     if (dtype == KILN_BOOL)
         return (struct value){FORM_SCALAR | KILN_BOOL, bits != 0};
-    uint64_t largest = low_bits(8 * (int)kiln_dtype_size(dtype) - !is_unsigned(dtype));
-    if (negative ? !is_unsigned(dtype) && ~bits <= largest : bits <= largest)
+    uint64_t largest = low_bits(8 * (int)kiln_dtype_size(dtype) - !dtype_is_unsigned(dtype));
+    if (negative ? !dtype_is_unsigned(dtype) && ~bits <= largest : bits <= largest)
         return integer_value(dtype, bits, rule);
     error_set(KILN_ERROR_ARGUMENT, "%s%" PRIu64 " does not fit %s", negative ? "-" : "",
               negative ? -bits : bits, kiln_dtype_name(dtype));
@@ -107,10 +87,10 @@ static struct value raw_value(const kiln_arg *arg, kiln_dtype dtype, struct rule
     memcpy(&bits, arg->as.bytes, (size_t)size);
     if (rule.kind == RULE_POINTER)
         return pointer_value(dtype, bits, rule);
-    if (is_float(dtype) || dtype == KILN_BOOL)
+    if (dtype_is_float(dtype) || dtype == KILN_BOOL)
         return (struct value){FORM_SCALAR | dtype, dtype == KILN_BOOL ? bits != 0 : bits};
-    return integer_value(dtype, is_unsigned(dtype) ? bits : (uint64_t)sign_extend(bits, 8 * size),
-                         rule);
+    return integer_value(
+        dtype, dtype_is_unsigned(dtype) ? bits : (uint64_t)sign_extend(bits, 8 * size), rule);
 }
 
 /* A number or raw bytes, where the parameter or else the argument names the type. */
@@ -122,7 +102,7 @@ static struct value typed_value(const kiln_arg *arg, struct rule rule) {
         return refuse_kind(arg, rule);
     if (arg->kind != KILN_ARG_FLOAT)
         return typed_integer(arg, dtype, rule);
-    return is_float(dtype) ? float_value(dtype, arg->as.f) : refuse_kind(arg, rule);
+    return dtype_is_float(dtype) ? float_value(dtype, arg->as.f) : refuse_kind(arg, rule);
 }
 
 static struct value untyped_integer(const kiln_arg *arg, struct rule rule) {

@@ -7,6 +7,7 @@
 #include "base/bits.h"
 #include "base/file.h"
 #include "base/heap.h"
+#include "base/json.h"
 #include "base/map.h"
 #include "base/thread.h"
 #include "lib/arg.h"
@@ -15,7 +16,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -79,10 +79,6 @@ static void read_bytes(const struct loader *loader, void *to, int64_t offset, in
 
 /* The header. */
 
-static void release_json(void *json) {
-    json_decref(json);
-}
-
 /* What is often taken for a safetensors file, by the bytes that would be its header's length. */
 static const char *likely_mistake(const void *start) {
     if (memcmp(start, "version ", LENGTH_BYTES) == 0)
@@ -113,7 +109,7 @@ static json_t *read_header(struct loader *loader) {
     json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
     if (!header)
         MALFORMED(loader, "at byte %d of its header: %s", error.position, error.text);
-    arena_defer(&loader->scratch, release_json, header);
+    json_keep(&loader->scratch, header);
     if (!json_is_object(header))
         MALFORMED(loader, "%s", "its header is not a JSON object");
     return header;

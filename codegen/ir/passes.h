@@ -24,11 +24,8 @@ void ir_carry_scalars(struct ir_function *function);
 void ir_natural_grid_limit(struct ir_function *function, const uint32_t device_limit[3],
                            uint32_t limit[3]);
 
-/* Uses ranges: folds comparisons, masks and asserts that are decided, and makes signed division
- * of what cannot be negative unsigned. */
-void ir_use_ranges(struct ir_function *function, const uint32_t grid_limit[3]);
-
-/* All of the above, in a good order. */
+/* Simplifies, carries scalars and uses ranges: that folds comparisons, masks and asserts that are
+ * decided, and makes signed division of what cannot be negative unsigned. */
 void ir_optimise(struct ir_function *function, const uint32_t grid_limit[3]);
 
 #endif

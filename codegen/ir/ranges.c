@@ -99,7 +99,7 @@ static void improve(struct ir_op *op, void *data) {
         op->results[0]->replacement = better(data, op);
 }
 
-void ir_use_ranges(struct ir_function *function, const uint32_t grid_limit[3]) {
+static void use_ranges(struct ir_function *function, const uint32_t grid_limit[3]) {
     struct ranger r = {function, facts_analyse(function, grid_limit)};
     ir_walk(function->body, improve, &r);
     ir_apply_replacements(function->body);
@@ -108,6 +108,6 @@ void ir_use_ranges(struct ir_function *function, const uint32_t grid_limit[3]) {
 void ir_optimise(struct ir_function *function, const uint32_t grid_limit[3]) {
     ir_simplify(function);
     ir_carry_scalars(function);
-    ir_use_ranges(function, grid_limit);
+    use_ranges(function, grid_limit);
     ir_simplify(function);
 }

@@ -14,41 +14,6 @@ enum ir_elem ir_integer(int width, bool is_signed) {
     return (enum ir_elem)((is_signed ? IR_I8 : IR_U8) + floor_log2((uint64_t)width / 8));
 }
 
-static const struct minifloat *narrow_format(enum ir_elem elem) {
-    static const struct minifloat e4b15 = {4, 3, 15, false, true};
-    static const struct minifloat *const formats[IR_ELEM_COUNT] = {
-        [IR_F8E4M3] = &minifloat_e4m3, [IR_F8E5M2] = &minifloat_e5m2, [IR_F8E4B15] = &e4b15,
-        [IR_F16] = &minifloat_half,    [IR_BF16] = &minifloat_bfloat,
-    };
-    return formats[elem];
-}
-
-union single {
-    float value;
-    uint32_t bits;
-};
-
-union twice {
-    double value;
-    uint64_t bits;
-};
-
-uint64_t ir_float_bits(enum ir_elem elem, double value) {
-    if (elem == IR_F64)
-        return (union twice){.value = value}.bits;
-    if (elem == IR_F32)
-        return (union single){.value = (float)value}.bits;
-    return minifloat_encode(narrow_format(elem), value);
-}
-
-double ir_float_value(enum ir_elem elem, uint64_t bits) {
-    if (elem == IR_F64)
-        return (union twice){.bits = bits}.value;
-    if (elem == IR_F32)
-        return (double)(union single){.bits = (uint32_t)bits}.value;
-    return minifloat_decode(narrow_format(elem), (uint32_t)bits);
-}
-
 struct ir_type ir_tile(enum ir_elem elem, int rank, const int *sizes) {
     struct ir_type type = ir_scalar(elem);
     for (int axis = 0; axis < rank; axis++)

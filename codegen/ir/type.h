@@ -6,7 +6,7 @@
 #ifndef CODEGEN_IR_TYPE_H
 #define CODEGEN_IR_TYPE_H
 
-#include "base/minifloat.h"
+#include "base/dtype.h"
 #include "base/text.h"
 
 #include <stdint.h>
@@ -83,9 +83,13 @@ static inline bool ir_is_fp8(enum ir_elem elem) {
 /* The integer type of that width, which is 1, 8, 16, 32 or 64. */
 enum ir_elem ir_integer(int width, bool is_signed);
 
-/* The bits of `value` in a float type, rounded to nearest even, and the way back. */
-uint64_t ir_float_bits(enum ir_elem elem, double value);
-double ir_float_value(enum ir_elem elem, uint64_t bits);
+static inline uint64_t ir_float_bits(enum ir_elem elem, double value) {
+    return dtype_float_bits((kiln_dtype)elem, value);
+}
+
+static inline double ir_float_value(enum ir_elem elem, uint64_t bits) {
+    return dtype_float_value((kiln_dtype)elem, bits);
+}
 
 /* Rank 0 is a scalar. Entries past the rank are 0, so that types compare as bytes. */
 struct ir_type {

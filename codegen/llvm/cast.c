@@ -12,20 +12,6 @@ enum {
     F32_MAGNITUDE = 0x7fffffff
 };
 
-static const struct minifloat *format_of(enum ir_elem elem) {
-    switch (elem) {
-    case IR_F16:
-        return &minifloat_half;
-    case IR_BF16:
-        return &minifloat_bfloat;
-    case IR_F8E4M3:
-        return &minifloat_e4m3;
-    default:
-        INVARIANT(elem == IR_F8E5M2);
-        return &minifloat_e5m2;
-    }
-}
-
 static bool is_native_half(const struct llvm *llvm, enum ir_elem elem) {
     return ir_width(elem) == 16 && !llvm->target->halves_as_bits;
 }
@@ -77,7 +63,7 @@ static LLVMValueRef round_magnitude(struct llvm *llvm, LLVMValueRef magnitude,
 
 static LLVMValueRef narrow_bits(struct llvm *llvm, LLVMValueRef x, enum ir_elem to,
                                 bool toward_zero) {
-    const struct minifloat *format = format_of(to);
+    const struct minifloat *format = dtype_format((kiln_dtype)to);
     int width = ir_width(to);
     int64_t nan = (int64_t)low_bits(width - 1);
     int64_t infinity = nan & ~(int64_t)low_bits(format->mantissa_bits);

@@ -104,10 +104,6 @@ static void run_passes(struct gpu *gpu) {
     ir_verify(function);
 }
 
-static void free_text(void *text) {
-    text_free(text);
-}
-
 /* LLVM 19 simplifies these conversions toward zero into its own, which round to nearest. */
 static void protect_conversions(struct llvm *llvm) {
     static const struct {
@@ -138,11 +134,8 @@ static void link_libdevice(struct llvm *llvm, const struct gpu *gpu) {
              "%s calls NVIDIA's math library, and libdevice.10.bc was not found: `kiln doctor` "
              "says where to put it",
              gpu->function->name);
-    struct text *bitcode = NEW(llvm->arena, struct text);
-    arena_defer(llvm->arena, free_text, bitcode);
-    kiln_status status = file_read(options->libdevice_path, LARGEST_LIBDEVICE, bitcode);
-    if (status != KILN_OK)
-        fail_with(status);
+    struct text *bitcode = text_on_heap(llvm->arena);
+    or_fail(file_read(options->libdevice_path, LARGEST_LIBDEVICE, bitcode));
     const char *flag = "nvvm-reflect-ftz";
     LLVMAddModuleFlag(llvm->module, LLVMModuleFlagBehaviorOverride, flag, strlen(flag),
                       LLVMValueAsMetadata(llvm_i32(llvm, options->flush_to_zero)));

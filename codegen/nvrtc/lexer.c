@@ -13,10 +13,6 @@ struct cu_lexer cu_lexer_of(const char *text) {
     return (struct cu_lexer){.next = text, .line = 1, .at_line_start = true};
 }
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool is_in_name(char c) {
     return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
            c == '$' || (unsigned char)c >= 0x80;

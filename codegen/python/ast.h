@@ -151,9 +151,8 @@ struct py_node {
     enum py_passing passing;
     bool is_async;
     bool is_big; /* an INT that does not fit in 64 unsigned bits */
-    bool is_parenthesized;
-    int depth; /* of the tree below: 1 for a leaf */
-    int count; /* of items */
+    int depth;   /* of the tree below: 1 for a leaf */
+    int count;   /* of items */
 
     const struct py_source *source;
     int line, column, end_line, end_column; /* the end is just past the last character */

@@ -155,11 +155,10 @@ void py_leave(struct py_frame *frame);
 /* The innermost entered frame, or NULL. */
 struct py_frame *py_current_frame(const struct py *py);
 
-/* Evaluation, in an entered frame. The py_plain forms skip the dialect for this node alone. */
+/* Evaluation, in an entered frame. py_plain_eval skips the dialect for this node alone. */
 struct py_value *py_eval(struct py_frame *frame, const struct py_node *expression);
 struct py_value *py_plain_eval(struct py_frame *frame, const struct py_node *expression);
-enum py_flow py_exec(struct py_frame *frame, const struct py_node *statement);
-enum py_flow py_plain_exec(struct py_frame *frame, const struct py_node *statement);
+enum py_flow py_exec(struct py_frame *frame, const struct py_node *node);
 /* Runs a BLOCK (NULL is empty) until a statement does not give PY_FLOW_NEXT. */
 enum py_flow py_exec_block(struct py_frame *frame, const struct py_node *block);
 /* Evaluates the arguments of a call node, spreading `*` and `**`. */

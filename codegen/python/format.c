@@ -275,7 +275,7 @@ static void add_number(struct py *py, struct text *out, const struct spec *spec,
         text_format(&prefix, "0%c", spec->type);
 
     struct text body = {.arena = py->arena};
-    size_t whole = as_integer ? strlen(rest) : strspn(rest, "0123456789");
+    size_t whole = as_integer ? strlen(rest) : strspn(rest, DIGITS);
     bool is_upper = spec->type >= 'A' && spec->type <= 'Z';
     for (size_t i = 0; rest[i]; i++) {
         if (spec->grouping && i && i < whole && (whole - i) % (base == 10 ? 3 : 4) == 0)

@@ -63,10 +63,6 @@ struct py_class {
 
 #define PY_SPACES " \t\n\r\f\v"
 
-static inline bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static inline bool same_name(const char *a, const char *b) {
     return a[0] == b[0] && strcmp(a, b) == 0;
 }

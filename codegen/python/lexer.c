@@ -93,10 +93,6 @@ static void step(struct lexer *lexer) {
     }
 }
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static char lower_case(char c) {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
@@ -197,7 +193,7 @@ int py_number_base(const char *number) {
 /* An underscore may come before any digit. Returns whether there was a digit. */
 static bool skip_digits(struct lexer *lexer, int base) {
     const char *start = lexer->at;
-    while (py_digit_value(lexer->at[*lexer->at == '_']) < base)
+    while (digit_value(lexer->at[*lexer->at == '_']) < base)
         lexer->at++;
     return lexer->at > start;
 }

@@ -60,14 +60,6 @@ const struct token *py_tokenize(struct arena *arena, const struct py_source *sou
 /* How a keyword or a punctuation mark is written; NULL for other kinds. */
 const char *py_token_spelling(enum token_kind kind);
 
-/* The value of a digit in any base up to 16, or 16 for what is no digit. */
-static inline int py_digit_value(char c) {
-    if (c >= '0' && c <= '9')
-        return c - '0';
-    c |= 'a' - 'A';
-    return c >= 'a' && c <= 'f' ? c - 'a' + 10 : 16;
-}
-
 /* The base that a number's prefix gives it. */
 int py_number_base(const char *number);
 

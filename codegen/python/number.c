@@ -220,13 +220,6 @@ py_integer py_truncate(struct py *py, double real) {
     return (py_integer)real;
 }
 
-static int digit_value(char c) {
-    if (c >= '0' && c <= '9')
-        return c - '0';
-    c |= 'a' ^ 'A';
-    return c >= 'a' && c <= 'z' ? c - 'a' + 10 : 36;
-}
-
 static int prefix_base(const char *text) {
     if (text[0] != '0')
         return 0;

@@ -276,11 +276,8 @@ struct py_node *parse_atom(struct parser *p) {
         return parse_constant(p, NODE_NONE, false);
     case TOKEN_ELLIPSIS:
         return parse_constant(p, NODE_ELLIPSIS, false);
-    case TOKEN_LEFT_PAREN: {
-        struct py_node *node = parse_parentheses(p);
-        node->is_parenthesized = true;
-        return node;
-    }
+    case TOKEN_LEFT_PAREN:
+        return parse_parentheses(p);
     case TOKEN_LEFT_BRACKET:
         return parse_brackets(p);
     case TOKEN_LEFT_BRACE:

@@ -18,7 +18,7 @@ static char *plain_digits(struct arena *arena, const struct token *token) {
 static void read_integer(struct parser *p, struct py_node *node, const char *digits, int base) {
     for (const char *at = base == 10 ? digits : digits + 2; *at && !node->is_big; at++)
         node->is_big = __builtin_mul_overflow(node->integer, base, &node->integer) ||
-                       __builtin_add_overflow(node->integer, py_digit_value(*at), &node->integer);
+                       __builtin_add_overflow(node->integer, digit_value(*at), &node->integer);
     if (node->is_big) {
         node->integer = 0;
         node->text = arena_string(p->arena, digits);
@@ -58,9 +58,8 @@ static void add_code(struct decoder *decoder, uint32_t code) {
 static void decode_numeric_escape(struct decoder *decoder, int base, int fewest, int most) {
     uint32_t code = 0;
     int count = 0;
-    for (; count < most && decoder->at < decoder->end && py_digit_value(*decoder->at) < base;
-         count++)
-        code = code * (uint32_t)base + (uint32_t)py_digit_value(*decoder->at++);
+    for (; count < most && decoder->at < decoder->end && digit_value(*decoder->at) < base; count++)
+        code = code * (uint32_t)base + (uint32_t)digit_value(*decoder->at++);
     if (count < fewest)
         parser_fail(decoder->parser, decoder->token,
                     "an escape in this string needs %d hexadecimal digits", fewest);

@@ -139,7 +139,7 @@ static void read_coding_name(struct coding *coding, const char *name) {
         char c = name[i];
         if (c >= 'A' && c <= 'Z')
             c = (char)(c - 'A' + 'a');
-        if (!c || !strchr("abcdefghijklmnopqrstuvwxyz0123456789-_.", c))
+        if (!c || !strchr(LOWER_CASE DIGITS "-_.", c))
             break;
         coding->name[i] = (char)(c == '_' ? '-' : c);
     }

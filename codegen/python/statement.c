@@ -332,8 +332,8 @@ static enum py_flow execute(struct py_frame *frame, const struct py_node *node) 
     }
 }
 
-static enum py_flow exec_at(struct py_frame *frame, const struct py_node *node,
-                            const struct py_dialect *dialect) {
+enum py_flow py_exec(struct py_frame *frame, const struct py_node *node) {
+    const struct py_dialect *dialect = frame->dialect;
     const struct py_node *outer = frame->node;
     enum py_flow flow = PY_FLOW_NEXT;
     frame->node = node;
@@ -343,14 +343,6 @@ static enum py_flow exec_at(struct py_frame *frame, const struct py_node *node,
     py_ascend(frame->py);
     frame->node = outer;
     return flow;
-}
-
-enum py_flow py_exec(struct py_frame *frame, const struct py_node *statement) {
-    return exec_at(frame, statement, frame->dialect);
-}
-
-enum py_flow py_plain_exec(struct py_frame *frame, const struct py_node *statement) {
-    return exec_at(frame, statement, NULL);
 }
 
 enum py_flow py_exec_block(struct py_frame *frame, const struct py_node *block) {

@@ -1,10 +1,6 @@
 /* The methods of str. Those about case and kinds of character refuse text outside ASCII. */
 #include "codegen/python/internal.h"
 
-#define DIGITS "0123456789"
-#define LOWER "abcdefghijklmnopqrstuvwxyz"
-#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
 /* Several methods share a function, and their `data` has a letter for each side that they work
  * on: "l", "r" or "lr". */
 static bool on_side(const struct py *py, char side) {
@@ -54,7 +50,7 @@ static struct py_value *change_case(struct py *py, struct py_value **args) {
     char *bytes = arena_substring(py->arena, self->string, self->length);
     bool in_word = false;
     for (size_t i = 0; i < self->length; i++) {
-        bool is_letter = bytes[i] && strchr(LOWER UPPER, bytes[i]);
+        bool is_letter = bytes[i] && strchr(LOWER_CASE UPPER_CASE, bytes[i]);
         bool raise = same_name(name, "upper") || (i == 0 && same_name(name, "capitalize")) ||
                      (!in_word && same_name(name, "title"));
         if (is_letter)
@@ -72,13 +68,14 @@ static struct py_value *is_all_of(struct py *py, struct py_value **args) {
 static struct py_value *has_case(struct py *py, struct py_value **args) {
     const char *wanted = py_native_data(py);
     const char *string = ascii_of(py, args[0])->string;
-    return py_bool(strpbrk(string, wanted) && !strpbrk(string, *wanted == 'a' ? UPPER : LOWER));
+    return py_bool(strpbrk(string, wanted) &&
+                   !strpbrk(string, *wanted == 'a' ? UPPER_CASE : LOWER_CASE));
 }
 
 static struct py_value *is_identifier(struct py *py, struct py_value **args) {
     const struct py_value *self = ascii_of(py, args[0]);
     return py_bool(self->length && !is_digit(self->string[0]) &&
-                   strspn(self->string, LOWER UPPER DIGITS "_") == self->length);
+                   strspn(self->string, LOWER_CASE UPPER_CASE DIGITS "_") == self->length);
 }
 
 static struct py_value *strip(struct py *py, struct py_value **args) {
@@ -279,15 +276,15 @@ const struct py_native py_str_methods[] = {
     {"find", "self, part, start?, end?", find, "l"},
     {"format", "self, /, *args, **named", py_str_format, NULL},
     {"index", "self, part, start?, end?", find, "l"},
-    {"isalnum", "self", is_all_of, LOWER UPPER DIGITS},
-    {"isalpha", "self", is_all_of, LOWER UPPER},
+    {"isalnum", "self", is_all_of, LOWER_CASE UPPER_CASE DIGITS},
+    {"isalpha", "self", is_all_of, LOWER_CASE UPPER_CASE},
     {"isdecimal", "self", is_all_of, DIGITS},
     {"isdigit", "self", is_all_of, DIGITS},
     {"isidentifier", "self", is_identifier, NULL},
-    {"islower", "self", has_case, LOWER},
+    {"islower", "self", has_case, LOWER_CASE},
     {"isnumeric", "self", is_all_of, DIGITS},
     {"isspace", "self", is_all_of, PY_SPACES},
-    {"isupper", "self", has_case, UPPER},
+    {"isupper", "self", has_case, UPPER_CASE},
     {"join", "self, iterable", join, NULL},
     {"ljust", "self, width, fill?", pad, "<"},
     {"lower", "self", change_case, NULL},

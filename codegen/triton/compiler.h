@@ -134,7 +134,6 @@ struct tl_tensor tl_scalar(struct tl_compiler *c, struct py_value *value, const 
 struct ir_value *tl_condition(struct tl_compiler *c, struct py_value *value);
 
 /* NumPy's broadcasting. tl_stretch fails unless the result has exactly `shape`. */
-struct ir_type tl_common_shape(struct tl_compiler *c, struct ir_type a, struct ir_type b);
 struct ir_value *tl_stretch(struct tl_compiler *c, struct ir_value *x, struct ir_type shape,
                             const char *what);
 void tl_broadcast_all(struct tl_compiler *c, struct ir_value **values, int count);

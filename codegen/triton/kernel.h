@@ -55,7 +55,7 @@ struct tl_names {
 struct tl_autotune {
     const struct tl_config *configs; /* at least one */
     int config_count;
-    struct tl_names key, reset_to_zero, restore_value;
+    struct tl_names key, reset_to_zero;
     /* Each is NULL unless the source gave it. top_k is an int or a float. */
     struct py_value *pre_hook, *post_hook, *early_config_prune, *perf_model, *top_k;
 };

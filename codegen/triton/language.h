@@ -32,7 +32,6 @@ kiln_dtype tl_as_dtype(const struct py_value *value);
 /* What a pointer type points to; 0 if the value is no pointer type. */
 kiln_dtype tl_as_pointee(const struct py_value *value);
 /* The name in a Triton signature ("fp32", "i1", "u8", "fp8e4nv"), and back; 0 for no such name. */
-const char *tl_dtype_spelling(kiln_dtype dtype);
 kiln_dtype tl_dtype_parse(const char *spelling);
 
 /* Constants. py_unwrap gives the v of tl.constexpr(v). */

@@ -100,7 +100,6 @@ static struct tl_autotune read_autotune(struct py *py, struct py_value *tuner) {
         .config_count = objects->count,
         .key = tl_read_names(py, py_getattr(py, tuner, "keys")),
         .reset_to_zero = tl_read_names(py, py_getattr(py, tuner, "reset_to_zero")),
-        .restore_value = tl_read_names(py, py_getattr(py, tuner, "restore_value")),
         .pre_hook = user_hook(py, tuner, "pre_hook"),
         .post_hook = user_hook(py, tuner, "post_hook"),
         .early_config_prune = optional_attribute(py, tuner, "early_config_prune"),

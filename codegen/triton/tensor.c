@@ -99,7 +99,7 @@ static struct ir_type with_rank(struct ir_type type, int rank) {
     return type;
 }
 
-struct ir_type tl_common_shape(struct tl_compiler *c, struct ir_type a, struct ir_type b) {
+static struct ir_type common_shape(struct tl_compiler *c, struct ir_type a, struct ir_type b) {
     if (b.rank == 0)
         return a;
     if (a.rank == 0)
@@ -141,7 +141,7 @@ struct ir_value *tl_stretch(struct tl_compiler *c, struct ir_value *x, struct ir
 void tl_broadcast_all(struct tl_compiler *c, struct ir_value **values, int count) {
     struct ir_type shape = ir_scalar(IR_I1);
     for (int i = 0; i < count; i++)
-        shape = tl_common_shape(c, shape, values[i]->type);
+        shape = common_shape(c, shape, values[i]->type);
     for (int i = 0; i < count; i++)
         values[i] = tl_stretch(c, values[i], shape, "an operand");
 }

@@ -182,10 +182,6 @@ struct tl_type tl_element_argument(struct py *py, struct py_value *value) {
     py_raise(py, "TypeError", "expected a type such as tl.float32, not %s", py_repr(py, value));
 }
 
-const char *tl_dtype_spelling(kiln_dtype dtype) {
-    return ir_elems[dtype].name;
-}
-
 kiln_dtype tl_dtype_parse(const char *spelling) {
     for (int elem = IR_I1; elem < IR_PTR; elem++)
         if (strcmp(spelling, ir_elems[elem].name) == 0)

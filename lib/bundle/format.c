@@ -3,6 +3,8 @@
  *     blobs     each with a NUL after it. The manifest gives one as [offset, size]. */
 #include "lib/bundle/format.h"
 
+#include "base/json.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -16,17 +18,6 @@ struct header {
     struct digest checksum; /* XXH3-128 of all that follows the header */
 };
 
-static void release_json(void *value) {
-    json_decref(value);
-}
-
-static json_t *own(struct arena *arena, json_t *value) {
-    if (!value)
-        fail_with(error_no_memory());
-    arena_defer(arena, release_json, value);
-    return value;
-}
-
 const char *json_in_arena(struct arena *arena, const json_t *value, size_t flags) {
     size_t size = json_dumpb(value, NULL, 0, flags);
     char *text = arena_alloc(arena, size + 1, 1);
@@ -38,7 +29,7 @@ const char *json_in_arena(struct arena *arena, const json_t *value, size_t flags
 /* Writing. */
 
 struct packer pack_start(struct arena *arena) {
-    return (struct packer){arena, {.arena = arena}, own(arena, json_object())};
+    return (struct packer){arena, {.arena = arena}, json_keep(arena, json_object())};
 }
 
 json_t *pack(json_t *parent, const char *key, json_t *value) {
@@ -108,7 +99,7 @@ struct unpacker unpack_start(struct arena *arena, const char *bytes, size_t size
         .blobs = manifest + length + 1,
         .blob_bytes = size - length - 1,
         .checksum = header.checksum,
-        .root = own(arena, root),
+        .root = json_keep(arena, root),
     };
 }
 

@@ -183,8 +183,7 @@ static void read_bundle(void *data) {
 static kiln_status load(kiln_module *module, const kiln_module_options *options) {
     if (options->value_count)
         return error_set(KILN_ERROR_ARGUMENT, "a bundle's values were fixed when it was made");
-    kiln_status status = protect_on_large_stack(read_bundle, module);
-    return status == KILN_OK ? KILN_OK : error_set(status, "%s: %s", module->path, error_message());
+    return error_within(protect_on_large_stack(read_bundle, module), "%s", module->path);
 }
 
 static void unload(kiln_module *module) {

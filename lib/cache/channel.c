@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 enum {
-    MILLISECOND = 1000 * 1000,
     CHUNK_SIZE = 16384
 };
 

@@ -29,8 +29,7 @@ enum {
     NAME_SIZE = 80,
     IDLE_SESSIONS = 8,
     LONGEST_PAUSE_MS = 50, /* between two looks at a lease */
-    SLOW_SHARE = 10,       /* a reply is slow if it takes one such part of the timeout */
-    MILLISECOND = 1000 * 1000
+    SLOW_SHARE = 10        /* a reply is slow if it takes one such part of the timeout */
 };
 
 /* It has no lock, so no thread waits for another's delay, and a fork finds it whole. */
@@ -167,8 +166,7 @@ static void sign(void *data) {
                                    sealing->bytes, sealing->size, sealing->seal, NULL))
         status = error_set(KILN_ERROR_DRIVER, "OpenSSL gave no HMAC");
     forks_allow();
-    if (status != KILN_OK)
-        fail(status, "the remote cache's entries cannot be signed: %s", error_message());
+    or_fail(error_within(status, "the remote cache's entries cannot be signed"));
 }
 
 static kiln_status make_seal(struct sealing *sealing) {

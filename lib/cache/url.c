@@ -61,7 +61,7 @@ static const char *decode(char *text) {
 }
 
 static uint32_t number_in(const char *text, uint32_t least, uint32_t most, const char *complaint) {
-    size_t digits = strspn(text, "0123456789");
+    size_t digits = strspn(text, DIGITS);
     unsigned long number = strtoul(text, NULL, 10);
     require(digits && !text[digits] && number >= least && number <= most, complaint);
     return (uint32_t)number;

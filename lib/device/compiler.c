@@ -31,8 +31,7 @@ kiln_status compiler_open(const struct backend **backend) {
         if (status == KILN_OK)
             status = open_file(path);
         heap_free(path);
-        if (status != KILN_OK)
-            return error_set(status, "cannot open Kiln's compiler: %s", error_message());
+        TRY(error_within(status, "cannot open Kiln's compiler"));
     }
     *backend = opened;
     return KILN_OK;

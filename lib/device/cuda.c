@@ -191,8 +191,7 @@ static bool encode_tensor_map(struct device *device, const struct tensor_map_req
 static kiln_status allocate_here(uint64_t bytes, void **memory) {
     CUdeviceptr address;
     kiln_status status = DRIVER(cuMemAlloc, &address, bytes);
-    if (status != KILN_OK)
-        return error_set(status, "cannot allocate %" PRIu64 " bytes: %s", bytes, error_message());
+    TRY(error_within(status, "cannot allocate %" PRIu64 " bytes", bytes));
     *memory = (void *)(uintptr_t)address;
     return KILN_OK;
 }

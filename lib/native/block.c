@@ -53,8 +53,7 @@ kiln_status block_create(kiln_kernel *kernel, const kiln_kernel_options *options
         return KILN_OK;
     kiln_status status =
         scope_run(&kernel->tuning->catalog.scope, create, &(struct creation){kernel, options});
-    return status == KILN_OK ? KILN_OK
-                             : error_set(status, "%s: %s", kernel->info.name, error_message());
+    return error_within(status, "%s", kernel->info.name);
 }
 
 static kiln_status evaluate(const struct call *call, const struct formula *formula,
@@ -63,8 +62,8 @@ static kiln_status evaluate(const struct call *call, const struct formula *formu
     struct expr_value value;
     kiln_status status = formula_run(formula, call->slots, &value);
     if (status != KILN_OK)
-        return error_set(status == KILN_ERROR_MEMORY ? status : KILN_ERROR_ARGUMENT,
-                         "%s: cannot work out %s: %s", name, what, error_message());
+        return error_within(status == KILN_ERROR_MEMORY ? status : KILN_ERROR_ARGUMENT,
+                            "%s: cannot work out %s", name, what);
     if (value.kind != KILN_ARG_INT || value.i < least)
         return error_set(KILN_ERROR_ARGUMENT, "%s: %s must be an integer of at least %" PRId64,
                          name, what, least);

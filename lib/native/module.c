@@ -241,9 +241,8 @@ static bool is_in_source(const kiln_module *module, const char *name) {
 }
 
 static bool is_in_expression(const char *text, const char *name) {
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
     while (text && *text) {
-        size_t length = strspn(text, letters);
+        size_t length = strspn(text, NAME_CHARACTERS);
         if (length && length == strlen(name) && starts_with(text, name))
             return true;
         text += MAX(length, 1);

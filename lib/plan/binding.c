@@ -1,4 +1,5 @@
 /* Checking what the host gives a plan. Every run does this, so it allocates nothing. */
+#include "base/dtype.h"
 #include "lib/arg.h"
 #include "lib/plan/layout.h"
 
@@ -95,7 +96,7 @@ static kiln_arg element_of(const kiln_arg *tensor) {
     if (tensor->as.data && arg_elements(tensor))
         memcpy(&bits, tensor->as.data, kiln_dtype_size(dtype));
     double real = element_decode(dtype, (const unsigned char *)&bits);
-    if (dtype >= KILN_F8E4M3)
+    if (dtype_is_float(dtype))
         return kiln_float(real);
     if (dtype == KILN_BOOL)
         return kiln_bool(bits != 0);

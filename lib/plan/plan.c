@@ -21,7 +21,7 @@ void operands_visit(const struct operand *operands, int count,
 }
 
 kiln_status plan_blame(const char *place, kiln_status status) {
-    return status == KILN_OK ? KILN_OK : error_set(status, "%s: %s", place, error_message());
+    return error_within(status, "%s", place);
 }
 
 /* The CPU's runtime shares the GPU's caches. */

@@ -305,8 +305,7 @@ kiln_status kiln_kernel_pin(kiln_kernel *kernel, const kiln_config *pin) {
     struct tuning *tuning = kernel->tuning;
     struct pinning pinning = {tuning, pin, tuning->unpinned};
     kiln_status status = pin ? scope_run(&tuning->catalog.scope, make_roster, &pinning) : KILN_OK;
-    if (status != KILN_OK)
-        return error_set(status, "%s: %s", kernel->info.name, error_message());
+    TRY(error_within(status, "%s", kernel->info.name));
     brief_lock(&tuning->lock);
     tuning->roster = pinning.roster;
     tune_forget(tuning);

@@ -11,7 +11,6 @@
 #include "lib/mailbox.h"
 
 enum {
-    MILLISECOND = 1000 * 1000,
     DESCENT_FLOOR =
         12 * 1000, /* nanoseconds: below this, little but a launch's fixed cost is left */
     CHILLS_FOR_HOOKS = 3,
@@ -282,8 +281,7 @@ static struct contest *open_contest(struct arena *arena, const struct call *call
 
 static void run_search(struct contest *contest) {
     kiln_status status = search_run(&contest->search);
-    if (status != KILN_OK)
-        fail(status, "tuning %s: %s", contest->call.kernel->info.name, error_message());
+    or_fail(error_within(status, "tuning %s", contest->call.kernel->info.name));
     /* A result is worth nothing if its trials failed an assert. */
     or_fail(mailbox_check(contest->call.kernel->runtime));
 }
@@ -322,8 +320,7 @@ struct verdict contest_run(struct arena *arena, const struct call *call,
 
 void contest_explain(struct arena *arena, const struct call *call, struct candidates candidates) {
     kiln_status status = search_build(&open_contest(arena, call, candidates)->search);
-    if (status != KILN_OK)
-        fail(status, "%s: %s", call->kernel->info.name, error_message());
+    or_fail(error_within(status, "%s", call->kernel->info.name));
     fail(KILN_ERROR_RESOURCES, "%s: no config could be made ready", call->kernel->info.name);
 }
 

@@ -75,9 +75,8 @@ static void prepare(void *data) {
     } else {
         add_roster(preparation);
     }
-    kiln_status status = search_build(&preparation->search);
-    if (status != KILN_OK)
-        fail(status, "preparing %s: %s", call->kernel->info.name, error_message());
+    or_fail(
+        error_within(search_build(&preparation->search), "preparing %s", call->kernel->info.name));
 }
 
 kiln_status kiln_kernel_prepare(kiln_kernel *kernel, const kiln_arg *args, uint32_t count,

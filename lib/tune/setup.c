@@ -141,10 +141,8 @@ static kiln_status check_given(const kiln_config *given) {
     for (uint32_t i = 0; i < given->value_count; i++) {
         if (!given->values[i].name)
             return error_set(KILN_ERROR_ARGUMENT, "value %u of a config has no name", i);
-        kiln_status status = arg_check(&given->values[i].value);
-        if (status != KILN_OK)
-            return error_set(status, "'%s' in a config: %s", given->values[i].name,
-                             error_message());
+        TRY(error_within(arg_check(&given->values[i].value), "'%s' in a config",
+                         given->values[i].name));
     }
     return KILN_OK;
 }
@@ -424,8 +422,7 @@ kiln_status tuning_create(kiln_kernel *kernel, const kiln_kernel_options *option
     hasher_start(&setup.hasher);
     kiln_status status = scope_run(&tuning->catalog.scope, set_up, &setup);
     tuning->options.space = tuning->options.constraints = tuning->options.reset_to_zero = NULL;
-    if (status != KILN_OK)
-        return error_set(status, "%s: %s", kernel->info.name, error_message());
+    TRY(error_within(status, "%s", kernel->info.name));
     for (int i = 0; tuning->options.row_grid && i < tuning->unpinned->configs.count; i++)
         TRY(tune_ask_row(tuning, tuning->unpinned->configs.items[i]));
     return KILN_OK;
@@ -513,7 +510,5 @@ kiln_status tune_intern(struct tuning *tuning, const kiln_config *given,
     job.config = memo_get(&tuning->catalog.index, job.key, 2);
     kiln_status status = job.config ? KILN_OK : scope_run(&tuning->catalog.scope, intern, &job);
     *config = job.config;
-    return status == KILN_OK
-               ? KILN_OK
-               : error_set(status, "%s: %s", tuning->kernel->info.name, error_message());
+    return error_within(status, "%s", tuning->kernel->info.name);
 }

@@ -77,10 +77,9 @@ static const struct disk *disk_of(const struct tuning *tuning) {
 
 static const char *folder_of(struct arena *arena, const struct tuning *tuning,
                              const struct roster *roster) {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
     const char *cache = tuning->kernel->runtime->info.cache_folder;
     const char *name = tuning->kernel->info.name;
-    size_t length = strspn(name, plain);
+    size_t length = strspn(name, NAME_CHARACTERS);
     char hex[DIGEST_HEX_SIZE];
     digest_to_hex(roster->identity, hex);
     return cache ? arena_format(arena, "%s/" DISK_RESULTS "/%.*s-%s", cache,

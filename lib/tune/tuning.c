@@ -26,10 +26,8 @@ OUT_OF_LINE kiln_status run_heuristic_slowly(const struct call *call,
     kiln_status status = formula_run_slowly(formula, call->slots, value);
     if (status == KILN_OK && value->kind > KILN_ARG_FLOAT && value->kind != KILN_ARG_DTYPE)
         status = arg_check(value->other);
-    if (status == KILN_OK)
-        return KILN_OK;
-    return error_set(status, "%s: the heuristic for '%s': %s", call->kernel->info.name,
-                     heuristic->name, error_message());
+    return error_within(status, "%s: the heuristic for '%s'", call->kernel->info.name,
+                        heuristic->name);
 }
 
 IN_LINE kiln_status run_heuristics(struct call *call, const struct heuristic *heuristics,
@@ -115,8 +113,7 @@ OUT_OF_LINE kiln_status record_hooks(struct call *call, enum setting_kind kind, 
     kiln_status status = script_record(&tuning->catalog.scope, config, config->settings,
                                        call->slots, hooks, false, &setting->script);
     if (status != KILN_OK)
-        return error_set(status, "%s: a hook in the source: %s", call->kernel->info.name,
-                         error_message());
+        return error_within(status, "%s: a hook in the source", call->kernel->info.name);
     script_set_blocks(setting->script, call->slots, room + tuning->room - SCRIPT_MAX_BLOCKS);
     return KILN_OK;
 }
@@ -211,8 +208,7 @@ IN_LINE kiln_status find_grid(const struct call *call, const struct config *conf
     if (RARELY(!config->row->has_grid))
         return ask_for_grid(call, config, grid);
     kiln_status status = grid_evaluate(config->row, call->slots, grid);
-    return RARELY(status) ? error_set(status, "%s: %s", call->kernel->info.name, error_message())
-                          : KILN_OK;
+    return RARELY(status) ? error_within(status, "%s", call->kernel->info.name) : KILN_OK;
 }
 
 kiln_status tune_grid(const struct call *call, const struct config *config, int64_t grid[3]) {
@@ -233,7 +229,7 @@ IN_LINE kiln_status key_value(const struct call *call, const struct tuning *tuni
         struct expr_value slow;
         kiln_status status = formula_run_slowly(&tuning->key.items[index], call->slots, &slow);
         if (status != KILN_OK)
-            return error_set(status, "%s: its key: %s", call->kernel->info.name, error_message());
+            return error_within(status, "%s: its key", call->kernel->info.name);
         *value = slow;
     }
     if (tuning->options.flags & KILN_TUNE_BUCKETS && value->kind == KILN_ARG_INT)

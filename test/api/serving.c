@@ -178,6 +178,9 @@ static void an_empty_input_launches_and_stores_nothing(void **state) {
     kiln_arg nothing = kiln_buffer(NULL, KILN_F32, 0);
     assert_ok(kiln_launch(kernel, NULL, ARGS(nothing, kiln_int(0))));
     assert_int_equal(host_event_count(KILN_EVENT_COMPILE) + host_event_count(KILN_EVENT_TRIAL), 0);
+    assert_ok(kiln_runtime_freeze(host->runtime, KILN_FROZEN_STRICT));
+    assert_ok(kiln_launch(kernel, NULL, ARGS(nothing, kiln_int(0))));
+    assert_ok(kiln_runtime_freeze(host->runtime, KILN_THAWED));
     launch_and_check(host, kernel, N);
     assert_ok(kiln_launch(kernel, NULL, ARGS(nothing, kiln_int(0))));
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), 1);

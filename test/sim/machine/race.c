@@ -42,7 +42,7 @@ void synchronize_lanes(struct warp *w) {
     w->clock.of[w->index]++;
 }
 
-void clock_join(struct clock *into, const struct clock *from) {
+static void clock_join(struct clock *into, const struct clock *from) {
     for (unsigned i = 0; i < AGENTS; i++)
         into->of[i] = MAX(into->of[i], from->of[i]);
 }

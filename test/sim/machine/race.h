@@ -18,7 +18,6 @@ void shadow_reset(struct shadow *shadow);
 void shadow_free(struct shadow *shadow);
 
 void synchronize_lanes(struct warp *w);
-void clock_join(struct clock *into, const struct clock *from);
 void release(struct warp *w, struct clock *into);
 void acquire(struct warp *w, const struct clock *from);
 

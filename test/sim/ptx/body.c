@@ -78,7 +78,6 @@ static struct operand parse_operand(struct parser *p, const struct instruction *
     if (take(p, "{")) {
         add_elements(p, in, "}");
     } else if (take(p, "[")) {
-        operand.is_address = true;
         add_element(p, in);
         operand.offset = parse_offset(p);
         if (take(p, ",")) {

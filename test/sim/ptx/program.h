@@ -66,7 +66,7 @@ struct register_info {
 /* One register, a {vector}, a pair a|b, or an [address] whose coordinates follow its base. */
 struct operand {
     uint16_t first, count; /* among the instruction's registers */
-    bool negated, is_address;
+    bool negated;
     int64_t offset;
 };
 
