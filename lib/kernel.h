@@ -81,6 +81,11 @@ static inline kiln_freezing kernel_freezing(const kiln_kernel *kernel) {
     return !freezing && kernel->lacks_compiler ? KILN_FROZEN_NEAREST : freezing;
 }
 
+/* NULL for a kernel in another language. */
+static inline const struct tl_kernel *kernel_triton_source(const kiln_kernel *kernel) {
+    return kernel->module->language == &triton_language ? kernel->source : NULL;
+}
+
 /* For a language's `describe`, under protect: adds a slot. Parameters come before extras. */
 struct parameter *kernel_add_slot(kiln_kernel *kernel, const char *name, uint32_t flags);
 

@@ -8,15 +8,10 @@
 #include "lib/tune/tuning.h"
 #include "lib/variant.h"
 
-/* NULL for a kernel in another language. */
-static const struct tl_kernel *triton_source(const kiln_kernel *kernel) {
-    return kernel->module->language == &triton_language ? kernel->source : NULL;
-}
-
 kiln_status kiln_kernel_metrics(const kiln_kernel *kernel, kiln_metrics *metrics) {
     REQUIRE(kernel);
     REQUIRE(metrics);
-    const struct tl_kernel *source = triton_source(kernel);
+    const struct tl_kernel *source = kernel_triton_source(kernel);
     if (!source)
         return error_set(KILN_ERROR_UNSUPPORTED, "%s: only a Triton kernel has these metrics",
                          kernel->info.name);
@@ -58,7 +53,7 @@ static struct tl_amount amount_of(const kiln_arg *arg) {
 
 /* Where Inductor has a figure of its own for the bytes, that is the one to give. */
 static kiln_status follow_inductor(const struct call *call, int64_t *bytes) {
-    const struct tl_kernel *source = triton_source(call->kernel);
+    const struct tl_kernel *source = kernel_triton_source(call->kernel);
     if (!source || !source->inductor)
         return KILN_OK;
     struct tl_amount *amounts = heap_alloc((size_t)source->parameter_count, sizeof *amounts);

@@ -43,7 +43,7 @@ static struct shortcut dead_end;
 
 static bool is_plain(const kiln_kernel *kernel) {
     const struct tuning *tuning = kernel->tuning;
-    bool plain = tune_triton_source(kernel) && kernel->slot_count <= SHORTCUT_MAX_SLOTS &&
+    bool plain = kernel_triton_source(kernel) && kernel->slot_count <= SHORTCUT_MAX_SLOTS &&
                  !tuning->outer.count && !tuning->catalog.heuristics.count &&
                  !(tuning->options.flags & (KILN_TUNE_BUCKETS | KILN_COMPILE_IN_BACKGROUND));
     for (int i = 0; i < tuning->key.count; i++) {

@@ -5,9 +5,9 @@
 #include "codegen/triton/kernel.h"
 #include "codegen/triton/language.h"
 #include "codegen/triton/signature.h"
-#include "lib/arg.h"
 #include "lib/build.h"
 #include "lib/device/compiler.h"
+#include "lib/python.h"
 
 #include <string.h>
 

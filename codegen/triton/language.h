@@ -31,7 +31,7 @@ struct py_value *tl_dtype_value(kiln_dtype dtype);
 kiln_dtype tl_as_dtype(const struct py_value *value);
 /* What a pointer type points to; 0 if the value is no pointer type. */
 kiln_dtype tl_as_pointee(const struct py_value *value);
-/* The name in a Triton signature ("fp32", "i1", "u8", "fp8e4nv"), and back; 0 for no such name. */
+/* From its name in a Triton signature ("fp32", "i1", "u8", "fp8e4nv"); 0 for no such name. */
 kiln_dtype tl_dtype_parse(const char *spelling);
 
 /* Constants. py_unwrap gives the v of tl.constexpr(v). */

@@ -1,3 +1,4 @@
+/* Writing a bundle: each kernel with its options and winners, and then their modules. */
 #include "base/api.h"
 #include "base/build_id.h"
 #include "base/fork.h"

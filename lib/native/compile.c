@@ -1,3 +1,5 @@
+/* A build of CUDA C++ or PTX: its key, its PTX, and the check of its arguments against parameters.
+ */
 #include "lib/native/native.h"
 
 #include "base/thread.h"

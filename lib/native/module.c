@@ -1,3 +1,4 @@
+/* A module of CUDA C++ or PTX: reading its file, and giving each kernel its slots. */
 #include "lib/native/native.h"
 
 #include "autotune/config.h"

@@ -3,34 +3,10 @@
 #include "lib/tune/tune.h"
 
 #include "autotune/mirror.h"
-#include "base/api.h"
 #include "base/bits.h"
-#include "base/fork.h"
-#include "lib/native/block.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Entries. */
-
-struct entry *entry_new(struct arena *arena, const struct call *call) {
-    struct entry *entry = NEW(arena, struct entry);
-    entry->call = *call;
-    entry->call.slots =
-        arena_copy(arena, call->slots, (size_t)call->kernel->slot_count, sizeof *call->slots);
-    entry->room = NEW_ARRAY(arena, kiln_arg, call->kernel->tuning->room);
-    return entry;
-}
-
-kiln_status entry_plan(struct entry *entry, const struct config *config, enum setting_kind kind) {
-    TRY(tune_set(&entry->call, config, kind, entry->room, NULL, &entry->setting));
-    TRY(tune_grid(&entry->call, config, entry->grid));
-    if (entry->call.kernel->block)
-        TRY(block_evaluate(&entry->call, &entry->setting.config->info, NULL,
-                           &(struct device_block){0}));
-    entry->is_empty = !entry->grid[0] || !entry->grid[1] || !entry->grid[2];
-    return launch_check_grid(entry->call.kernel, entry->grid);
-}
 
 /* Constraints. */
 
@@ -103,8 +79,8 @@ static struct py_value *arguments_of(struct py *py, const struct call *call, str
     return mirror_arguments(py, glass, known);
 }
 
-static void add_once(struct arena *arena, struct candidates *candidates,
-                     const struct config *config) {
+void candidates_add(struct arena *arena, struct candidates *candidates,
+                    const struct config *config) {
     for (int i = 0; i < candidates->configs.count; i++) {
         if (candidates->configs.items[i] == config)
             return;
@@ -134,7 +110,8 @@ static void prune_early(struct py *py, void *data) {
                 draft_inherit(py, &draft, offered.configs.items[j]);
         }
         draft_set_all(py, &draft, pruning->roster->pin);
-        add_once(pruning->arena, &pruning->candidates, catalog_add(py, &tuning->catalog, &draft));
+        candidates_add(pruning->arena, &pruning->candidates,
+                       catalog_add(py, &tuning->catalog, &draft));
     }
     if (!kept->count)
         fail(KILN_ERROR_ARGUMENT, "%s: early_config_prune left no config",
@@ -250,65 +227,4 @@ const struct config *tune_find_candidate(struct tuning *tuning, const struct ros
     if (scope_run(&tuning->catalog.scope, read_tiling, &reading) == KILN_ERROR_MEMORY)
         fail_with(KILN_ERROR_MEMORY);
     return reading.config && config_agrees(reading.config, roster->pin) ? reading.config : NULL;
-}
-
-/* Pins. */
-
-struct pinning {
-    struct tuning *tuning;
-    const kiln_config *pin;
-    const struct roster *roster;
-};
-
-static const struct config *overridden(struct py *py, struct tuning *tuning,
-                                       const struct config *config, struct known pin) {
-    struct draft draft = draft_of_config(py, config);
-    draft_set_all(py, &draft, pin);
-    if (tuning->inductor && (inductor_is_tiled(tuning->inductor)
-                                 ? !inductor_allows(tuning->inductor, draft_values(&draft))
-                                 : tuning->inductor->decorator != DECORATOR_USER))
-        fail(KILN_ERROR_ARGUMENT, "the pin breaks a limit that Inductor wrote the kernel for");
-    return catalog_add(py, &tuning->catalog, &draft);
-}
-
-static void make_roster(struct py *py, void *data) {
-    struct pinning *pinning = data;
-    struct tuning *tuning = pinning->tuning;
-    struct arena *arena = &tuning->catalog.scope.arena;
-    struct draft pin = tune_draft(py, tuning, pinning->pin);
-    kiln_named *values = NEW_ARRAY(arena, kiln_named, pin.values.count);
-    for (int i = 0; i < pin.values.count; i++) {
-        const kiln_named *given = &pin.values.items[i];
-        int slot = config_slot(py, &tuning->catalog.scope, given->name);
-        if (slot >= 0 && !tuning->catalog.grid.is_configured[slot])
-            fail(KILN_ERROR_ARGUMENT, "the pin sets '%s', which no config does", given->name);
-        values[i] = (kiln_named){arena_string(arena, given->name), arg_copy(arena, &given->value)};
-    }
-    struct roster *roster = NEW(arena, struct roster);
-    const struct roster *all = tuning->unpinned;
-    struct candidates kept = {0};
-    roster->pin = (struct known){values, pin.values.count};
-    for (int i = 0; i < all->configs.count; i++) {
-        if (config_agrees(all->configs.items[i], roster->pin))
-            PUSH(arena, kept.configs, all->configs.items[i]);
-    }
-    for (int i = kept.configs.count ? all->configs.count : 0; i < all->configs.count; i++)
-        add_once(arena, &kept, overridden(py, tuning, all->configs.items[i], roster->pin));
-    roster->configs.items = kept.configs.items;
-    roster->configs.count = kept.configs.count;
-    tune_finish_roster(tuning, roster);
-    pinning->roster = roster;
-}
-
-kiln_status kiln_kernel_pin(kiln_kernel *kernel, const kiln_config *pin) {
-    REQUIRE(kernel);
-    struct tuning *tuning = kernel->tuning;
-    struct pinning pinning = {tuning, pin, tuning->unpinned};
-    kiln_status status = pin ? scope_run(&tuning->catalog.scope, make_roster, &pinning) : KILN_OK;
-    TRY(error_within(status, "%s", kernel->info.name));
-    brief_lock(&tuning->lock);
-    tuning->roster = pinning.roster;
-    tune_forget(tuning);
-    brief_unlock(&tuning->lock);
-    return KILN_OK;
 }

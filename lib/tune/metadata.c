@@ -3,7 +3,7 @@
 
 #include "autotune/mirror.h"
 #include "base/api.h"
-#include "lib/arg.h"
+#include "lib/python.h"
 
 #include <string.h>
 
@@ -61,7 +61,7 @@ kiln_status kiln_event_metadata(const kiln_event *event, kiln_named_visitor visi
     REQUIRE(visit);
     if (!event->call || !event->binary)
         return error_set(KILN_ERROR_ARGUMENT, "only an enter or exit event has launch metadata");
-    const struct tl_kernel *source = tune_triton_source(event->kernel);
+    const struct tl_kernel *source = kernel_triton_source(event->kernel);
     struct inquiry inquiry = {.event = event, .function = source ? source->launch_metadata : NULL};
     kiln_status status = inquiry.function
                              ? scope_run(&event->kernel->tuning->catalog.scope, evaluate, &inquiry)

@@ -2,8 +2,10 @@
  *
  *     tuning.c      a warm launch: outer heuristics -> key -> choice -> inner heuristics -> grid
  *     setup.c       registration: decorators and options -> configs, rows, formulas
+ *     given.c       configs as a host gives them; pin.c, the roster under a pin
  *     choose.c      a key with no choice yet: stored, nearest, untimed, or tuned
- *     candidates.c  the configs that a call may take: pins, constraints, pruning, perf_model
+ *     candidates.c  the configs that a call may take: constraints, pruning, perf_model
+ *     entry.c       one config, tried on a copy of a call
  *     contest.c     the kernel as the subject of a search; rig.c, the device as its rig
  *     store.c       results in memory and on disk
  *     prepare.c, background.c, query.c, metadata.c: the rest of the public functions
@@ -152,20 +154,18 @@ struct key tune_key_describe(struct arena *arena, const struct call *call);
 
 /* setup.c */
 
-/* NULL for a kernel in another language. */
-static inline const struct tl_kernel *tune_triton_source(const kiln_kernel *kernel) {
-    return kernel->module->language == &triton_language ? kernel->source : NULL;
-}
+/* Inside the scope's `run`: completes a roster that has its configs and pin. */
+void tune_finish_roster(struct tuning *tuning, struct roster *roster);
+
+/* given.c */
 
 /* The catalog's config for one that a host describes. */
 kiln_status tune_intern(struct tuning *tuning, const kiln_config *given,
                         const struct config **config);
 /* Inside the scope's `run`: a host's config as a draft, once it is known to be sound. */
 struct draft tune_draft(struct py *py, struct tuning *tuning, const kiln_config *given);
-/* Inside the scope's `run`: completes a roster that has its configs and pin. */
-void tune_finish_roster(struct tuning *tuning, struct roster *roster);
 
-/* candidates.c */
+/* entry.c */
 
 /* A call with slots of its own, in an arena, so that a config can be tried on it. */
 struct entry {
@@ -181,9 +181,15 @@ struct entry *entry_new(struct arena *arena, const struct call *call);
 /* Applies the config, and works out and checks the grid. */
 kiln_status entry_plan(struct entry *entry, const struct config *config, enum setting_kind kind);
 
+/* candidates.c */
+
 struct candidates {
     VECTOR(const struct config *) configs;
 };
+
+/* Unless it is there already. */
+void candidates_add(struct arena *arena, struct candidates *candidates,
+                    const struct config *config);
 
 /* What is left of the roster for this call; never none. Under protect. */
 struct candidates tune_candidates(struct arena *arena, const struct call *call,

@@ -1,0 +1,115 @@
+#include "lib/python.h"
+
+#include "codegen/triton/language.h"
+#include "lib/arg.h"
+
+#include <string.h>
+
+/* To Python. */
+
+static struct py_value *function_named(kiln_module *module, const char *name) {
+    struct py *py = module->py;
+    size_t length = strcspn(name, ".");
+    struct py_value *value =
+        py_global(py, module->file, arena_substring(py_arena(py), name, length));
+    for (const char *rest = name + length; value && *rest; rest += length) {
+        length = strcspn(++rest, ".");
+        value = py_find_attr(py, value, arena_substring(py_arena(py), rest, length));
+    }
+    if (!value)
+        fail(KILN_ERROR_NOT_FOUND, "%s has no function named '%s'", module->path, name);
+    return value;
+}
+
+static struct py_value *object_of(kiln_module *module, const kiln_arg *arg) {
+    if (arg->count < 0 || arg->count >= module->objects.count ||
+        strcmp(module->objects.items[arg->count].text, arg->as.string) != 0)
+        fail(KILN_ERROR_ARGUMENT, "the object %s is not from %s", arg->as.string, module->path);
+    return module->objects.items[arg->count].value;
+}
+
+struct py_value *arg_to_python(kiln_module *module, const kiln_arg *arg) {
+    struct py *py = module->py;
+    switch (arg->kind) {
+    case KILN_ARG_NONE:
+        return py_none();
+    case KILN_ARG_BOOL:
+        return py_bool(arg->as.i != 0);
+    case KILN_ARG_INT:
+        return py_int(py, arg->as.i);
+    case KILN_ARG_UINT:
+        return py_int(py, arg->as.u);
+    case KILN_ARG_FLOAT:
+        return py_float(py, arg->as.f);
+    case KILN_ARG_STRING:
+        return py_str(py, arg->as.string);
+    case KILN_ARG_DTYPE:
+        return tl_dtype_value(arg->dtype);
+    case KILN_ARG_FUNCTION:
+        return function_named(module, arg->as.string);
+    case KILN_ARG_OBJECT:
+        return object_of(module, arg);
+    case KILN_ARG_TUPLE: {
+        struct py_value **items = NEW_ARRAY(py_arena(py), struct py_value *, arg->count);
+        for (int i = 0; i < arg->count; i++)
+            items[i] = arg_to_python(module, &arg->as.items[i]);
+        return py_tuple(py, items, (int)arg->count);
+    }
+    default:
+        py_raise(py, "TypeError", "%s cannot be a constant", arg_kind_name(arg));
+    }
+}
+
+/* From Python. */
+
+static kiln_arg object_from(kiln_module *module, struct py_value *value) {
+    struct py *py = module->py;
+    if (value->epoch && value->kind == PY_INT)
+        py_raise(py, "OverflowError", "%s does not fit 64 bits", py_repr(py, value));
+    if (value->epoch)
+        py_raise(py, "TypeError", "a %s that was made for this call cannot be an argument",
+                 py_type_name(value));
+    int index = 0;
+    while (index < module->objects.count && module->objects.items[index].value != value)
+        index++;
+    if (index == module->objects.count) {
+        const char *text = arena_string(&module->arena, py_repr(py, value));
+        PUSH(&module->arena, module->objects, (struct module_object){value, text});
+    }
+    kiln_arg arg = kiln_arg_of(KILN_ARG_OBJECT, 0, index);
+    arg.as.string = module->objects.items[index].text;
+    return arg;
+}
+
+static kiln_arg nested_from_python(kiln_module *module, struct arena *arena,
+                                   struct py_value *wrapped, int depth) {
+    /* What only Python could know stays an object, so that only a use of it is an error. */
+    struct py_value *value = wrapped->kind == PY_UNKNOWN ? wrapped : py_unwrap(module->py, wrapped);
+    if (value->kind == PY_NONE)
+        return kiln_none();
+    if (value->kind == PY_BOOL)
+        return kiln_bool(value->integer != 0);
+    if (value->kind == PY_INT && value->integer >= INT64_MIN && value->integer <= UINT64_MAX)
+        return value->integer > INT64_MAX ? kiln_uint((uint64_t)value->integer)
+                                          : kiln_int((int64_t)value->integer);
+    if (value->kind == PY_FLOAT)
+        return kiln_float(value->real);
+    if (value->kind == PY_STR && strlen(value->string) < value->length)
+        py_raise(module->py, "ValueError", "a string that holds a NUL cannot be an argument");
+    if (value->kind == PY_STR)
+        return kiln_string(arena_string(arena, value->string));
+    if (tl_as_dtype(value))
+        return kiln_type(tl_as_dtype(value));
+    if (!py_is_sequence(value) || value->cls || depth >= ARG_MAX_DEPTH)
+        return object_from(module, value);
+    kiln_arg *items = NEW_ARRAY(arena, kiln_arg, value->count);
+    for (int i = 0; i < value->count; i++) {
+        py_charge(module->py, 1);
+        items[i] = nested_from_python(module, arena, value->items[i], depth + 1);
+    }
+    return kiln_tuple(items, value->count);
+}
+
+kiln_arg arg_from_python(kiln_module *module, struct arena *arena, struct py_value *value) {
+    return nested_from_python(module, arena, value, 0);
+}
