@@ -150,6 +150,8 @@ static void hopper_feeds_wgmma_by_asynchronous_copies(void **state) {
         expect_wide_loads(0);
         expect_wide_stores();
         expect_at_most(pointer_dots[i].most_barriers, "bar.sync");
+        expect_at_most(0, "mul.wide.s32"); /* it would stall beside wgmma */
+        expect_at_most(0, "mad.wide.s32");
     }
 }
 

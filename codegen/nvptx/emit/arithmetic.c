@@ -1,5 +1,5 @@
-/* Where the GPU's arithmetic is not LLVM's default: approximate division and roots, libdevice, and
- * the conversions that newer chips have instructions for. */
+/* Where the GPU's arithmetic is not LLVM's default: approximate division and roots, libdevice,
+ * addresses beside wgmma, and the conversions that newer chips have instructions for. */
 #include "codegen/nvptx/emit/ptx.h"
 
 #include <math.h>
@@ -9,10 +9,42 @@ static struct lowering *lowering_of(const struct llvm *llvm) {
     return llvm->target->data;
 }
 
-static LLVMValueRef divide(struct llvm *llvm, const struct ir_op *op, LLVMValueRef *operands) {
-    if (op->opcode != IR_DIV || op->results[0]->type.elem != IR_F32 || op->attr.flags & IR_EXACT)
+/* Addresses in a kernel that uses wgmma. IMAD.WIDE stalls while the tensor cores work, and so holds
+ * up the next trip's loads. So the widening of an index is spelt in a way that the assembler does
+ * not fold into that instruction, and LLVM is kept from rewriting what a loop adds to its pointers.
+ * Each address then costs the loop one plain addition. */
+static LLVMValueRef hide_index(struct lowering *l, LLVMValueRef index, enum ir_elem elem) {
+    struct llvm *llvm = l->llvm;
+    if (LLVMIsConstant(index) || (elem != IR_I32 && elem != IR_I64) ||
+        llvm_lanes(LLVMTypeOf(index)) > 1)
         return NULL;
-    return ptx_compute(lowering_of(llvm), "div.full.f32", llvm->f32, operands, 2);
+    if (elem == IR_I64)
+        return ptx_compute(l, "mov.b64", llvm->i64, &index, 1);
+    LLVMValueRef wide = NULL;
+    struct ptx ptx = {
+        .form = PTX_WIDEN, .result_count = 1, .result_type = llvm->i64, .results = &wide};
+    ptx_add(l, &ptx, VALUES(index, index));
+    ptx_emit(l, &ptx);
+    return wide;
+}
+
+static LLVMValueRef lower_address(struct lowering *l, const struct ir_op *op,
+                                  LLVMValueRef *operands) {
+    if (op->opcode == IR_CAST && op->operands[0]->type.elem == IR_I32 &&
+        op->results[0]->type.elem == IR_I64)
+        return hide_index(l, operands[0], IR_I32);
+    if (op->opcode != IR_OFFSET)
+        return NULL;
+    LLVMValueRef count = hide_index(l, operands[1], op->operands[1]->type.elem);
+    LLVMTypeRef unit = LLVMArrayType2(l->llvm->i8, op->attr.number);
+    return count ? BUILD(l->llvm, GEP2, unit, operands[0], &count, 1) : NULL;
+}
+
+static LLVMValueRef lower_apart(struct llvm *llvm, const struct ir_op *op, LLVMValueRef *operands) {
+    struct lowering *l = lowering_of(llvm);
+    if (op->opcode == IR_DIV && op->results[0]->type.elem == IR_F32 && !(op->attr.flags & IR_EXACT))
+        return ptx_compute(l, "div.full.f32", llvm->f32, operands, 2);
+    return l->gpu->has_wgmma ? lower_address(l, op, operands) : NULL;
 }
 
 /* Rows that are one instruction, and need no libdevice. An approximate one flushes as that does. */
@@ -92,7 +124,7 @@ struct llvm_target gpu_target(struct lowering *l) {
     return (struct llvm_target){.pointer_space = GLOBAL_SPACE,
                                 .fp_fusion = l->gpu->job->options.fp_fusion,
                                 .casts_saturate = true,
-                                .lower = divide,
+                                .lower = lower_apart,
                                 .convert = convert,
                                 .math = call_math,
                                 .data = l};

@@ -18,6 +18,7 @@ enum ptx_trait {
 /* clang-format off */
 #define PTX_FORMS(X)                                                                               \
     X(ARITHMETIC, PTX_PURE, "%Q %R%*;")                                                            \
+    X(WIDEN, PTX_PURE, "{ .reg .b32 high; shr.s32 high, %I, 31; mov.b64 %R, {%I, high}; }")        \
     X(POLICY, PTX_PURE, "createpolicy.fractional.L2::%Q.b64 %R, 1.0;")                             \
     X(LOAD, PTX_ORDERED, "ld%Q %R, [%I]%*;")                                                       \
     X(STORE, PTX_ORDERED, "st%Q [%I], %V%*;")                                                      \
