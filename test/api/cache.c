@@ -52,16 +52,6 @@ static struct census take_census(struct host *host) {
 
 /* Other processes. */
 
-static bool is_mapped(const char *library) {
-    FILE *maps = fopen("/proc/self/maps", "r");
-    char line[1024];
-    bool found = false;
-    while (fgets(line, sizeof line, maps))
-        found |= strstr(line, library) != NULL;
-    fclose(maps);
-    return found;
-}
-
 enum {
     CHILD_COMPILED = 1,
     CHILD_MAPPED_LLVM = 2,
@@ -79,8 +69,8 @@ static int be_child(const char *device, const char *value) {
                                                                                 : KILN_DEVICE_CUDA};
     host_restart(host);
     int result = compiles_for(host, strtol(value, NULL, 10)) ? CHILD_COMPILED : 0;
-    result |= is_mapped("libkiln-llvm") ? CHILD_MAPPED_LLVM : 0;
-    result |= is_mapped("libnvJitLink") ? CHILD_MAPPED_ASSEMBLER : 0;
+    result |= host_has_mapped("libkiln-llvm") ? CHILD_MAPPED_LLVM : 0;
+    result |= host_has_mapped("libnvJitLink") ? CHILD_MAPPED_ASSEMBLER : 0;
     result |= kiln_runtime_describe(host->runtime)->cache_folder ? 0 : CHILD_LACKED_CACHE;
     host_tear_down(&state);
     return result;

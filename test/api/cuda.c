@@ -402,16 +402,6 @@ static void *compile_several(void *failures) {
     return NULL;
 }
 
-static bool is_mapped(const char *name) {
-    char line[1024];
-    bool found = false;
-    FILE *maps = fopen("/proc/self/maps", "r");
-    while (fgets(line, sizeof line, maps))
-        found |= strstr(line, name) != NULL;
-    fclose(maps);
-    return found;
-}
-
 static bool child_compiles(void) {
     int status;
     pid_t child = fork();
@@ -431,7 +421,7 @@ static int be_a_guest(void) {
     assert_ok(kiln_runtime_create(&where, &host.runtime));
     guest_kernel = plain_kernel(
         cuda_module(&host, "template <int N> __global__ void k(int *x) { *x = N; }"), "k");
-    assert_false(is_mapped("libnvrtc"));
+    assert_false(host_has_mapped("libnvrtc"));
     assert_non_null(setlocale(LC_ALL, "C.UTF-8"));
     struct rlimit before, during;
     getrlimit(RLIMIT_STACK, &before);
@@ -442,12 +432,12 @@ static int be_a_guest(void) {
     for (bool has_forked = false; !is_done; usleep(200)) {
         getrlimit(RLIMIT_STACK, &during);
         assert_int_equal(during.rlim_cur, before.rlim_cur);
-        if (!has_forked && is_mapped("libnvrtc"))
+        if (!has_forked && host_has_mapped("libnvrtc"))
             assert_true(has_forked = child_compiles());
     }
     pthread_join(thread, NULL);
     assert_string_equal(setlocale(LC_ALL, NULL), "C.UTF-8");
-    assert_false(is_mapped("libcuda.so"));
+    assert_false(host_has_mapped("libcuda.so"));
     assert_ptr_equal(signal(SIGINT, SIG_DFL), SIG_DFL);
     kiln_runtime_destroy(host.runtime);
     return failures;

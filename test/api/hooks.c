@@ -219,28 +219,22 @@ static void timing_waits_for_nothing_and_stays_bounded(void **state) {
     assert_true(after.live_events - before.live_events <= 2 * 8192);
 }
 
-/* For a function of one or two arguments, each a handle or a small integer. */
-static void call_driver(const char *name, void *first, void *second) {
-    int (*function)(void *, void *) = host_driver_function(name);
-    assert_int_equal(function(first, second), 0);
-}
-
 static void observers_leave_a_capture_whole(void **state) {
     struct scene *scene = scene_of(state);
     kiln_kernel *kernel = add_one(scene, 1);
     void *context = kiln_runtime_describe(scene->runtime)->context, *stream, *graph;
-    call_driver("cuCtxPushCurrent_v2", context, NULL);
-    call_driver("cuStreamCreate", &stream, NULL);
+    CALL_DRIVER("cuCtxPushCurrent_v2", (void *), context);
+    CALL_DRIVER("cuStreamCreate", (void **, unsigned), &stream, 0);
     kiln_profiler *tracer = start_profiler((kiln_profiler_options){.trace_path = "/dev/null"});
-    assert_ok(kiln_launch(kernel, stream, scene->args,
-                          3)); /* its completion is owed during the capture */
+    /* Its completion is owed during the capture. */
+    assert_ok(kiln_launch(kernel, stream, scene->args, 3));
     kiln_profiler *saver =
         start_profiler((kiln_profiler_options){.case_folder = shell_path("captured")});
     struct witness *witness = watch();
 
-    call_driver("cuStreamBeginCapture_v2", stream, NULL);
+    CALL_DRIVER("cuStreamBeginCapture_v2", (void *, int), stream, 0);
     assert_ok(kiln_launch(kernel, stream, scene->args, 3));
-    call_driver("cuStreamEndCapture", stream, &graph);
+    CALL_DRIVER("cuStreamEndCapture", (void *, void **), stream, &graph);
 
     assert_ok(kiln_unsubscribe(witness->subscription));
     assert_int_equal(witness->latest[KILN_EVENT_ENTER].flags, KILN_CAPTURING);
@@ -250,9 +244,9 @@ static void observers_leave_a_capture_whole(void **state) {
     assert_int_equal(row.calls, 2);
     assert_int_equal(row.timed_calls, 1);
     assert_string_equal(shell(0, "ls $TMPDIR/captured"), "");
-    call_driver("cuGraphDestroy", graph, NULL);
-    call_driver("cuStreamDestroy_v2", stream, NULL);
-    call_driver("cuCtxPopCurrent_v2", &context, NULL);
+    CALL_DRIVER("cuGraphDestroy", (void *), graph);
+    CALL_DRIVER("cuStreamDestroy_v2", (void *), stream);
+    CALL_DRIVER("cuCtxPopCurrent_v2", (void **), &context);
 }
 
 static void trouble_with_a_trace_is_reported(void **state) {

@@ -215,15 +215,13 @@ static void the_next_launch_reports_a_failed_assert(void **state) {
 /* Contexts. */
 
 static void *current_context(void) {
-    int (*get_current)(void **) = host_driver_function("cuCtxGetCurrent");
     void *context = &context;
-    assert_int_equal(get_current(&context), 0);
+    CALL_DRIVER("cuCtxGetCurrent", (void **), &context);
     return context;
 }
 
 static void set_context(void *context) {
-    int (*set_current)(void *) = host_driver_function("cuCtxSetCurrent");
-    assert_int_equal(set_current(context), 0);
+    CALL_DRIVER("cuCtxSetCurrent", (void *), context);
 }
 
 static void the_threads_context_is_left_as_it_was(void **state) {
@@ -414,10 +412,6 @@ static void threads_compile_each_binary_once(void **state) {
 
 /* With no device. */
 
-static void keep_text(void *user, const void *bytes, uint64_t size) {
-    snprintf(user, 8192, "%.*s", (int)size, (const char *)bytes);
-}
-
 static void a_runtime_with_no_device_compiles_for_its_target(void **state) {
     struct host *host = *state;
     host->options.device = KILN_DEVICE_NONE;
@@ -426,9 +420,9 @@ static void a_runtime_with_no_device_compiles_for_its_target(void **state) {
     kiln_kernel *store = host_kernel(host_load(host, "arguments.py"), "store", "1", NULL);
     kiln_arg args[] = {kiln_buffer((void *)256, KILN_I64, 1), kiln_int(5)};
     const char *const marks[] = {"store", "define ", ".target sm_80"};
-    static char text[8192];
+    static char *text;
     for (kiln_stage stage = KILN_STAGE_IR; stage <= KILN_STAGE_PTX; stage++) {
-        assert_ok(kiln_kernel_emit(store, args, 2, NULL, stage, keep_text, text));
+        assert_ok(kiln_kernel_emit(store, args, 2, NULL, stage, host_keep_text, &text));
         assert_non_null(strstr(text, marks[stage]));
     }
     assert_refused(kiln_launch(store, NULL, args, 2), KILN_ERROR_UNSUPPORTED, "has no device");
@@ -438,7 +432,7 @@ static void a_runtime_with_no_device_compiles_for_its_target(void **state) {
     assert_int_equal(binary->threads, 128);
     SKIP_UNLESS(binary->assembled, "there is no nvJitLink to make a cubin");
     assert_in_range(binary->registers, 1, 32);
-    assert_ok(kiln_kernel_emit(store, args, 2, NULL, KILN_STAGE_BINARY, keep_text, text));
+    assert_ok(kiln_kernel_emit(store, args, 2, NULL, KILN_STAGE_BINARY, host_keep_text, &text));
     assert_memory_equal(text, "\177ELF", 4);
 }
 

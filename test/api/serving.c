@@ -136,18 +136,14 @@ static void writers_in_many_processes_lose_nothing(void **state) {
         assert_int_equal(resolve(kernel, n).origin, KILN_ORIGIN_STORED);
 }
 
-static void keep_text(void *user, const void *bytes, uint64_t size) {
-    *(char **)user = strndup(bytes, size);
-}
-
 static void winners_are_exported_and_imported(void **state) {
     struct host *host = host_of(state);
     kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
     launch_and_check(host, kernel, N);
     int64_t winner = tuned_value(resolve(kernel, N).config, "BLOCK");
-    char *json;
+    char *json = NULL;
     assert_ok(
-        kiln_kernel_export_winners(increment(host, (kiln_tune_options){0}), keep_text, &json));
+        kiln_kernel_export_winners(increment(host, (kiln_tune_options){0}), host_keep_text, &json));
     assert_non_null(strstr(json, "\"key\": \"n=300; x:fp32\""));
 
     host->options.flags = KILN_NO_DISK_CACHE;

@@ -205,6 +205,21 @@ const char *host_write_file(struct host *host, const char *name, const char *tex
     return path;
 }
 
+void host_keep_text(void *text, const void *bytes, uint64_t size) {
+    free(*(char **)text);
+    *(char **)text = strndup(bytes, size);
+}
+
+bool host_has_mapped(const char *name) {
+    char line[1024];
+    bool found = false;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps))
+        found |= strstr(line, name) != NULL;
+    fclose(maps);
+    return found;
+}
+
 int host_run_self(const char *mode, const char *argument, const char *const *variables) {
     /* The first of two with one name is the one that counts. */
     const char *environment[1024] = {NULL};

@@ -58,6 +58,9 @@ void host_restart(struct host *host);
 const struct sim_control *host_simulator(void);
 /* A function of the CUDA driver's, by its symbol. */
 void *host_driver_function(const char *symbol);
+/* Calls a function of the driver's, which must succeed. */
+#define CALL_DRIVER(symbol, parameters, ...) \
+    assert_int_equal(((int(*) parameters)host_driver_function(symbol))(__VA_ARGS__), 0)
 
 /* Loads Triton source, after the usual imports, which take its first two lines. */
 kiln_module *host_module(struct host *host, const char *source);
@@ -76,6 +79,12 @@ float host_read_float(struct host *host, kiln_arg buffer, int64_t index);
 
 /* Writes a file in the host's folder, and gives its path, which lasts until the next call. */
 const char *host_write_file(struct host *host, const char *name, const char *text);
+
+/* A kiln_writer. `text` points to a string on the heap, or to NULL, which this replaces. */
+void host_keep_text(void *text, const void *bytes, uint64_t size);
+
+/* Whether this process has mapped a file whose path holds `name`. */
+bool host_has_mapped(const char *name);
 
 /* How many events of a kind there have been in this process since the test began. */
 int host_event_count(kiln_event_kind kind);

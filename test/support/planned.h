@@ -32,10 +32,6 @@ void planned_stream_destroy(struct host *host, kiln_stream stream);
 void planned_enter(struct host *host);
 void planned_leave(void);
 
-/* Calls a function of the driver's, which must succeed. */
-#define CALL_DRIVER(symbol, parameters, ...) \
-    assert_int_equal(((int(*) parameters)host_driver_function(symbol))(__VA_ARGS__), 0)
-
 /* An external that squares its first argument into its second, on the CPU. If `user` is not NULL,
  * it points to a status to return instead, once. */
 kiln_status planned_square(void *user, const kiln_call *call);

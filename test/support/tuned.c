@@ -54,31 +54,23 @@ void assert_all(struct host *host, kiln_arg buffer, float value) {
     free(contents);
 }
 
-/* These functions of the driver take only pointers, and integers that are zero or one. */
-static void drive(const char *symbol, void *first, void *second) {
-    int (*function)(void *, void *, uint64_t) = host_driver_function(symbol);
-    assert_int_equal(function(first, second, 0), 0);
-}
-
 kiln_stream tuned_begin_capture(struct host *host) {
     kiln_stream stream;
     assert_ok(kiln_synchronize(host->runtime, NULL));
-    drive("cuCtxPushCurrent_v2", kiln_runtime_describe(host->runtime)->context, NULL);
-    drive("cuStreamCreate", &stream, (void *)1);
-    drive("cuStreamBeginCapture_v2", stream, NULL);
+    CALL_DRIVER("cuCtxPushCurrent_v2", (void *), kiln_runtime_describe(host->runtime)->context);
+    CALL_DRIVER("cuStreamCreate", (void **, unsigned), &stream, 1);
+    CALL_DRIVER("cuStreamBeginCapture_v2", (void *, int), stream, 0);
     return stream;
 }
 
 void tuned_end_capture(struct host *host, kiln_stream stream) {
-    void *graph;
-    void *executable;
-    void *context;
-    drive("cuStreamEndCapture", stream, &graph);
-    drive("cuGraphInstantiateWithFlags", &executable, graph);
-    drive("cuGraphLaunch", executable, stream);
+    void *graph, *executable, *context;
+    CALL_DRIVER("cuStreamEndCapture", (void *, void **), stream, &graph);
+    CALL_DRIVER("cuGraphInstantiateWithFlags", (void **, void *, uint64_t), &executable, graph, 0);
+    CALL_DRIVER("cuGraphLaunch", (void *, void *), executable, stream);
     assert_ok(kiln_synchronize(host->runtime, stream));
-    drive("cuGraphExecDestroy", executable, NULL);
-    drive("cuGraphDestroy", graph, NULL);
-    drive("cuStreamDestroy_v2", stream, NULL);
-    drive("cuCtxPopCurrent_v2", &context, NULL);
+    CALL_DRIVER("cuGraphExecDestroy", (void *), executable);
+    CALL_DRIVER("cuGraphDestroy", (void *), graph);
+    CALL_DRIVER("cuStreamDestroy_v2", (void *), stream);
+    CALL_DRIVER("cuCtxPopCurrent_v2", (void **), &context);
 }
