@@ -140,21 +140,56 @@ static void *run_tuned(void *data) {
     return problem;
 }
 
-static void a_stack_of_64_kib_is_enough(void **state) {
+static void *import_deep_json(void *kernel) {
+    enum {
+        DEPTH = 2000
+    };
+    static char json[2 * DEPTH + 1];
+    memset(memset(json, ']', 2 * DEPTH), '[', DEPTH);
+    return kiln_kernel_import_winners(kernel, json) == KILN_ERROR_LIMIT ? NULL
+                                                                        : "it was not refused";
+}
+
+enum {
+    WIDTH = 1000
+};
+
+static void *launch_wide(void *kernel) {
+    static kiln_arg args[WIDTH];
+    for (int i = 0; i < WIDTH; i++)
+        args[i] = kiln_int(i);
+    return kiln_launch(kernel, NULL, args, WIDTH) == KILN_OK ? NULL : strdup(kiln_last_error());
+}
+
+/* `body` gives a problem, or NULL. */
+static void run_on_stack(size_t bytes, void *(*body)(void *data), void *data) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     SKIP_UNLESS(false, "a sanitizer needs a larger stack itself");
 #endif
-    struct host *host = host_of(state);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 64 << 10);
+    pthread_attr_setstacksize(&attributes, bytes);
     pthread_t thread;
     void *problem;
-    assert_int_equal(pthread_create(&thread, &attributes, run_tuned, host), 0);
+    assert_int_equal(pthread_create(&thread, &attributes, body, data), 0);
     pthread_join(thread, &problem);
     pthread_attr_destroy(&attributes);
     if (problem)
         fail_msg("%s", (const char *)problem);
+}
+
+static void the_stated_stack_is_enough(void **state) {
+    struct host *host = host_of(state);
+    run_on_stack(64 << 10, run_tuned, host);
+
+    static char source[8 * WIDTH];
+    char *end = stpcpy(source, "@triton.jit\ndef wide(");
+    for (int i = 0; i < WIDTH; i++)
+        end += sprintf(end, "a%d, ", i);
+    strcpy(end, "): pass");
+    kiln_kernel *kernel = host_kernel(host_module(host, source), "wide", "1", NULL);
+    run_on_stack(64 << 10, import_deep_json, kernel);
+    run_on_stack((64 << 10) + 128 * (WIDTH - 128), launch_wide, kernel);
 }
 
 /* The rest each need a process of their own. */
@@ -417,7 +452,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         ON_CPU(a_child_can_compile_after_a_fork),
         ON_CPU(a_child_waits_for_no_lost_thread),
-        ON_BOTH(a_stack_of_64_kib_is_enough),
+        ON_BOTH(the_stated_stack_is_enough),
         cmocka_unit_test(a_hosts_own_llvm_meets_no_clash),
         ON_BOTH(a_decimal_comma_changes_nothing),
         ON_GPU(a_locale_that_nvrtc_changes_is_put_back),
