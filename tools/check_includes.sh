@@ -4,9 +4,9 @@
 set -euo pipefail
 
 # A file is in the layer that is the longest start of its path.
-layers='base/ codegen/python/ codegen/ir/ codegen/triton/ codegen/backend.h codegen/llvm/
-    codegen/nvptx/ codegen/cpu/ codegen/backend.c codegen/nvrtc/ autotune/ hooks/ lib/cache/
-    lib/device/ lib/ lib/plan/ cli/ examples/ test/'
+layers='base/ codegen/python/ codegen/ir/ codegen/triton/ codegen/backend.h codegen/cpu_vectors.h
+    codegen/llvm/ codegen/nvptx/ codegen/cpu/ codegen/backend.c codegen/nvrtc/ autotune/ hooks/
+    lib/cache/ lib/device/ lib/ lib/plan/ cli/ examples/ test/'
 
 # Each line is a file, and one that it includes.
 includes=$(grep -rE --include='*.[ch]' '^#include "[a-z]+/' base codegen hooks autotune lib cli \

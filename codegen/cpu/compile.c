@@ -1,9 +1,9 @@
 /* From tile IR to an object file: the machine, the entry function, and the passes on both sides. */
-#include "base/environment.h"
 #include "base/thread.h"
 #include "codegen/cpu/cpu.h"
 #include "codegen/cpu/emit.h"
 #include "codegen/cpu/math.h"
+#include "codegen/cpu_vectors.h"
 #include "codegen/ir/box.h"
 #include "codegen/ir/passes.h"
 
@@ -22,20 +22,9 @@ static const char *take_string(struct llvm *llvm, char *string) {
     return string;
 }
 
-/* KILN_CPU_VECTORS only takes features away, so no value of it can give code that will not run. */
-static const char *features_to_drop(void) {
-    const char *vectors = environment_value("KILN_CPU_VECTORS");
-    if (!vectors)
-        return "";
-    if (strcmp(vectors, "avx2") == 0)
-        return ",-avx512f";
-    if (strcmp(vectors, "sse2") == 0)
-        return ",-avx512f,-avx,-f16c,-sse3";
-    fail(KILN_ERROR_ARGUMENT, "KILN_CPU_VECTORS is \"%s\"; it may be avx2, sse2 or empty", vectors);
-}
-
 static struct cpu_machine choose_machine(struct llvm *llvm) {
-    const char *dropped = features_to_drop();
+    const char *dropped;
+    or_fail(cpu_features_to_drop(&dropped));
     const char *host = take_string(llvm, LLVMGetHostCPUFeatures());
     const char *triple = take_string(llvm, LLVMGetDefaultTargetTriple());
     if (!starts_with(triple, "x86_64"))

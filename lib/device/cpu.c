@@ -3,6 +3,7 @@
 #include "base/environment.h"
 #include "base/heap.h"
 #include "base/thread.h"
+#include "codegen/cpu_vectors.h"
 #include "lib/device/compiler.h"
 #include "lib/device/cpu_pool.h"
 
@@ -256,7 +257,9 @@ static uint64_t system_number(int name) {
 
 kiln_status cpu_device_open(struct device **device) {
     int threads;
+    const char *dropped_features;
     TRY(count_threads(&threads));
+    TRY(cpu_features_to_drop(&dropped_features));
     struct cpu_device *cpu = heap_alloc(1, sizeof *cpu);
     if (!cpu)
         return KILN_ERROR_MEMORY;

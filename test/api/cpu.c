@@ -306,9 +306,8 @@ static void bad_settings_are_named(void **state) {
                    "KILN_CPU_THREADS");
     unsetenv("KILN_CPU_THREADS");
     setenv("KILN_CPU_VECTORS", "wide", 1);
-    kiln_arg x = host_buffer(host, KILN_F32, 1, NULL);
-    assert_refused(kiln_launch(cpu_kernel(host, "scale", "1", NULL), NULL, ARGS(x, kiln_float(2))),
-                   KILN_ERROR_ARGUMENT, "KILN_CPU_VECTORS");
+    assert_refused(kiln_runtime_create(&host->options, &runtime), KILN_ERROR_ARGUMENT,
+                   "KILN_CPU_VECTORS");
     unsetenv("KILN_CPU_VECTORS");
 }
 
