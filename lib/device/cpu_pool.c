@@ -54,8 +54,8 @@ static void help(struct cpu_task *task, int worker, struct workspace **workspace
             continue;
 }
 
-/* Returns how long this thread itself ran programs. Workers that another launch has may come free
- * meanwhile. */
+/* Returns about how long one thread would have taken, judging by this thread's part, or by its wait
+ * if the workers had the slow programs. Workers that another launch has may come free meanwhile. */
 static uint64_t run_together(struct team *team, int threads, const struct cpu_job *job,
                              const struct workspace *workspace) {
     struct sharing sharing;
@@ -68,39 +68,43 @@ static uint64_t run_together(struct team *team, int threads, const struct cpu_jo
         while (run_some(&sharing, share, workspace))
             if (task->hired < task->wanted)
                 cpu_team_hire(team, task);
-    uint64_t elapsed = clock_nanoseconds() - start;
+    uint64_t end = clock_nanoseconds();
     cpu_team_dismiss(team, task);
-    return elapsed;
+    uint64_t wait = clock_nanoseconds() - end;
+    uint64_t sharers = MIN(job->end, (uint64_t)threads);
+    return MAX((end - start) * sharers, wait);
 }
 
-/* Runs ever more programs at a time, and stops early if the rest promises to be worth sharing. */
-static void run_while_brief(struct cpu_job *job, const struct workspace *workspace) {
+/* Runs ever more programs at a time, and stops early if the rest promises to be worth sharing.
+ * Returns how long that took. */
+static uint64_t run_while_brief(struct cpu_job *job, const struct workspace *workspace) {
     uint64_t start = clock_nanoseconds();
-    for (uint64_t count = 1; cpu_run_programs(job, count, workspace); count *= 8) {
+    for (uint64_t count = 1;; count *= 8) {
+        cpu_run_programs(job, count, workspace);
         uint64_t left = cpu_unclaimed(job);
-        if (!left)
-            return;
-        double each = (double)(clock_nanoseconds() - start) / (double)(job->end - left);
-        if (each * (double)left > BRIEF_NANOSECONDS)
-            return;
+        uint64_t elapsed = clock_nanoseconds() - start;
+        if (!left || (double)elapsed / (double)(job->end - left) * (double)left > BRIEF_NANOSECONDS)
+            return elapsed;
     }
 }
 
 static void run(struct cpu_pool *pool, struct cpu_job *job, const struct workspace *workspace,
                 atomic_bool *was_brief) {
-    bool may_share = job->end > 1 && pool->threads > 1;
-    if (may_share && atomic_load_explicit(was_brief, memory_order_relaxed))
-        run_while_brief(job, workspace);
-    if (!cpu_unclaimed(job))
-        return;
-    struct team *team = may_share ? cpu_team_get(&pool->team, pool->threads - 1) : NULL;
-    if (!team) {
+    if (job->end == 1 || pool->threads == 1) {
         cpu_run_programs(job, job->end, workspace);
         return;
     }
-    uint64_t sharers = MIN(job->end, (uint64_t)pool->threads);
-    uint64_t elapsed = run_together(team, pool->threads, job, workspace);
-    atomic_store_explicit(was_brief, elapsed * sharers < BRIEF_NANOSECONDS, memory_order_relaxed);
+    bool seemed_brief = atomic_load_explicit(was_brief, memory_order_relaxed);
+    uint64_t work = seemed_brief ? run_while_brief(job, workspace) : 0;
+    if (cpu_unclaimed(job)) {
+        struct team *team = cpu_team_get(&pool->team, pool->threads - 1);
+        if (team)
+            work += run_together(team, pool->threads, job, workspace);
+        else
+            cpu_run_programs(job, job->end, workspace);
+    }
+    if (seemed_brief != (work < BRIEF_NANOSECONDS))
+        atomic_store_explicit(was_brief, !seemed_brief, memory_order_relaxed);
 }
 
 static struct workspace *take_spare(struct cpu_pool *pool) {
