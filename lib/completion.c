@@ -106,10 +106,8 @@ static kiln_status launch_and_time(void *data) {
     return status;
 }
 
-kiln_status completions_launch(kiln_event *event, kiln_status (*launch)(void *data), void *data) {
+kiln_status completions_time(kiln_event *event, kiln_status (*launch)(void *data), void *data) {
     struct watched_launch watched = {event, launch, data};
-    if (!hooks_want(KILN_EVENT_BIT(KILN_EVENT_COMPLETE)) || event->flags & KILN_CAPTURING)
-        return hooks_around_launch(event, launch, data);
     TRY(hooks_around_launch(event, launch_and_time, &watched));
     if (!(event->flags & KILN_TRIAL)) /* the tuner's clock is running */
         completions_poll(event->runtime);

@@ -5,6 +5,7 @@
 #ifndef LIB_COMPLETION_H
 #define LIB_COMPLETION_H
 
+#include "hooks/subscribers.h"
 #include "lib/device/device.h"
 
 #include <pthread.h>
@@ -24,9 +25,16 @@ void completions_init(struct completions *completions);
 /* After the last kernel's kiln_runtime_flush, and before the device is closed. */
 void completions_destroy(kiln_runtime *runtime);
 
+kiln_status completions_time(kiln_event *event, kiln_status (*launch)(void *data), void *data);
+
 /* Calls `launch`, which queues work on the event's device and stream, between the enter and exit
  * hooks. */
-kiln_status completions_launch(kiln_event *event, kiln_status (*launch)(void *data), void *data);
+static inline kiln_status completions_launch(kiln_event *event, kiln_status (*launch)(void *data),
+                                             void *data) {
+    if (!hooks_want(KILN_EVENT_BIT(KILN_EVENT_COMPLETE)) || event->flags & KILN_CAPTURING)
+        return hooks_around_launch(event, launch, data);
+    return completions_time(event, launch, data);
+}
 
 /* Delivers what has finished, without waiting. A queued event points into its kernel, so
  * kiln_runtime_flush must come before a kernel is destroyed. */

@@ -145,7 +145,8 @@ __attribute__((cold)) static kiln_status launch_on_old_driver(const struct devic
 }
 
 /* Even with no attributes, cuLaunchKernelEx is the quicker of the driver's two ways. */
-static inline kiln_status launch_here(const struct device_launch *job) {
+__attribute__((always_inline)) static inline kiln_status
+launch_here(const struct device_launch *job) {
     if (!driver.cuLaunchKernelEx)
         return launch_on_old_driver(job);
     struct driver_launch_attribute attributes[3];
