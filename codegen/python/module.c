@@ -157,13 +157,14 @@ static void run_unit(struct py *py, struct py_module *module, struct py_unit *un
     py_ascend(py);
 }
 
-/* Python would have stopped at the failure, so only a failed import can be caught by a user. */
-static void check_unit(struct py *py, const struct py_unit *unit) {
+/* Python would have stopped at the failure, so only a failed import can be caught by a user. The
+ * message has the name that was wanted, since the host may be able to supply that. */
+static void check_unit(struct py *py, const struct py_unit *unit, const char *name) {
     if (unit->state != PY_UNIT_FAILED)
         return;
     struct text message = {.arena = py->arena};
     text_add(&message, unit->message);
-    py_describe_callers(&message, py->at.frame, "needed at");
+    py_describe_callers(&message, py->at.frame, arena_format(py->arena, "'%s' is needed at", name));
     py->raised = (struct py_raised){.type = unit->import_failed ? "ImportError" : NULL,
                                     .message = unit->message,
                                     .is_certain = true};
@@ -280,7 +281,7 @@ static void run_changes(struct py *py, struct py_module *module, const struct py
             continue;
         run_unit(py, module, mention.unit);
         if (is_container(value))
-            check_unit(py, mention.unit);
+            check_unit(py, mention.unit, global->name);
     }
 }
 
@@ -306,7 +307,7 @@ static struct py_value *search_units(struct py *py, struct py_module *module,
          unit = previous_binder(module->plan, global, unit->position)) {
         py_charge(py, 1);
         run_unit(py, module, unit);
-        check_unit(py, unit);
+        check_unit(py, unit, name);
         bool has_run = unit->state == PY_UNIT_DONE || unit->state == PY_UNIT_RUNNING;
         if (!has_run || !binds(py, unit, name, &value))
             continue;
@@ -457,10 +458,16 @@ struct py_value *py_module_attribute(struct py *py, struct py_module *module, co
     struct py_value *value = submodule ? &submodule->value : py_global(py, module, name);
     if (!value && !module->is_builtin && (submodule = py_submodule(py, module, name)))
         value = &submodule->value;
-    if (!value && py_module_is_partial(module) && !starts_with(name, "__"))
-        value = py_unknown(py, arena_format(py->arena, "%s.%s", module->name, name),
-                           arena_format(py->arena, "Kiln has only part of '%s'", module->name));
-    return value;
+    if (value || starts_with(name, "__"))
+        return value;
+    const char *dotted = arena_format(py->arena, "%s.%s", module->name, name);
+    if (py_module_is_partial(module))
+        return py_unknown(py, dotted,
+                          arena_format(py->arena, "Kiln has only part of '%s'", module->name));
+    /* Such a function mostly probes the system, and might take what Kiln lacks for an answer. */
+    if (py_global(py, module, "__getattr__"))
+        return py_unknown(py, dotted, "its module makes it in __getattr__");
+    return NULL;
 }
 
 void py_note_definition(struct py_frame *frame, const struct py_node *def, struct py_value *value) {
@@ -476,7 +483,7 @@ struct py_value *py_definition(struct py *py, struct py_module *module, const st
     run_unit(py, module, unit);
     struct py_value *value = map_get(&module->decorated, &def, sizeof(const struct py_node *));
     if (!value)
-        check_unit(py, unit);
+        check_unit(py, unit, def->text);
     return value;
 }
 

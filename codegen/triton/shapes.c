@@ -87,11 +87,12 @@ struct py_value *tl_subscript(struct tl_compiler *c, struct tl_tensor x, struct 
     for (int axis = 0; axis < indices->count; axis++) {
         struct py_value *part = py_unwrap(c->py, indices->items[axis]);
         if (part->kind == PY_NONE) {
-            /* As in Triton, a spare ':' is harmless unless a new axis has to follow it. */
-            if (axis > shape.rank)
+            /* As in Triton, a spare ':' is harmless unless a new axis has to follow it,
+             * and even then on a scalar. */
+            if (shape.rank && axis > shape.rank)
                 TL_FAIL(c, "too many ':' for %s", tl_tensor_text(c, x));
             tl_check_size(c, shape.rank + 1, 0);
-            shape = ir_with_axis(shape, axis, 1);
+            shape = ir_with_axis(shape, shape.rank ? axis : 0, 1);
         } else if (!is_whole_slice(part)) {
             TL_FAIL(c, "a block takes only None and ':' as subscripts; to pick elements, use "
                        "tl.gather, tl.split or a masked tl.sum");

@@ -116,6 +116,7 @@ static const struct host_module {
     {"torch.cuda", .file = "host/cuda.py"},
     {"torch.cuda.amp", .source = UNCHANGED("custom_fwd = custom_bwd")},
     {"torch.mps", .source = NOT_AVAILABLE},
+    {"torch.utils._triton", .file = "host/features.py"},
     {"torch.version", .source = "cuda = '13.0'\nhip = xpu = None\n"},
     {"torch.xpu", .source = NOT_AVAILABLE},
 

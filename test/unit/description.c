@@ -227,6 +227,7 @@ static void questions_are_answered_from_the_device(void **state) {
         {"triton.runtime.driver.active.get_current_target().arch", "86"},
         {"triton.runtime.driver.active.utils.get_device_properties(0)['max_shared_mem']", "101376"},
         {"tl.target_info.cuda_capability_geq(9)", "False"},
+        {"torch.utils._triton.has_triton(), torch.utils._triton.has_triton_tma()", "(True, False)"},
         {"torch.version.hip, torch.xpu.is_available()", "(None, False)"},
         {"torch.finfo(torch.half).max, torch.finfo(torch.float8_e4m3fn).max", "(65504.0, 448.0)"},
         {"torch.finfo(torch.bfloat16).tiny == 2.0 ** -126", "True"},

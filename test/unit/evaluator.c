@@ -197,6 +197,11 @@ static void imports_follow_the_search_path(void **state) {
     run_lasting(add_test_folder, NULL);
     gives("TEETH", "12");
     fails("teeth", KILN_ERROR_COMPILE, "cannot import name 'teeth' from 'shop'");
+    load("from on_demand import platform, KNOWN\n");
+    run_lasting(add_test_folder, NULL);
+    gives("KNOWN", "3");
+    fails("platform.is_cuda() + 1", KILN_ERROR_COMPILE,
+          "__getattr__); supply a value for 'on_demand.platform.is_cuda()'");
 
     open_world(load_file, "test/python/shop/parts/gears.py");
     gives("__name__, wound()", "('shop.parts.gears', 25)");
@@ -251,7 +256,7 @@ static void errors_show_the_place_and_the_calls(void **state) {
                             "    return [value * factr for _ in 'a']\n"
                             "                    ^\n"
                             "  called from m.py:4\n"
-                            "  needed at m.py:6, in use\n"
+                            "  'SIZE' is needed at m.py:6, in use\n"
                             "  called from <expression>:1");
     }
     fails("scale(1, fcator=2)", KILN_ERROR_COMPILE, "argument 'fcator'; did you mean 'factor'?");

@@ -35,6 +35,7 @@ def test_rearranging(t):
     expect(t, tl.flip(x.to(tl.float16), 1), (3, 2, 1, 0, 7, 6, 5, 4))
     expect(t, tl.gather(x, block(t, (3, 0, 1, 1)).reshape(2, 2), 1), (3, 0, 5, 5))
     expect(t, x[None, :, None].shape == (1, 2, 1, 4), True)
+    expect(t, tl.sum(x)[:, None].shape == (1,), True)
     expect(t, x.unsqueeze(1).squeeze(-2).shape == x.shape, True)
 
 
