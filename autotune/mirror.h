@@ -3,7 +3,8 @@
 #ifndef AUTOTUNE_MIRROR_H
 #define AUTOTUNE_MIRROR_H
 
-#include "autotune/script.h"
+#include "autotune/action.h"
+#include "autotune/scope.h"
 
 /* One view of one call, for one run of the evaluator. */
 struct looking_glass {

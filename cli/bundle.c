@@ -1,5 +1,6 @@
 #include "cli/call.h"
 #include "cli/commands.h"
+#include "cli/files.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/sources.h"

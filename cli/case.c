@@ -1,7 +1,7 @@
 #include "cli/case.h"
 
+#include "cli/files.h"
 #include "cli/output.h"
-#include "cli/session.h"
 
 #include <errno.h>
 #include <inttypes.h>

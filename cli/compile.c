@@ -1,5 +1,6 @@
 #include "cli/call.h"
 #include "cli/commands.h"
+#include "cli/files.h"
 #include "cli/graph.h"
 #include "cli/output.h"
 #include "cli/session.h"

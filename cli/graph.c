@@ -3,10 +3,10 @@
 #include "cli/buffers.h"
 #include "cli/output.h"
 #include "cli/session.h"
+#include "cli/workers.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     /* A plan's first run is plain, its second makes graphs, and its third moves them. */
@@ -191,12 +191,6 @@ static bool verify(const struct graph *graph, const struct memory *memory) {
                                  memory->inputs[i].as.data, bytes_of(&c->args[i]))))
             return false;
     return buffers_verify(&memory->buffers);
-}
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 /* When the first run began and ended. */

@@ -1,8 +1,8 @@
 /* Runs a program with the library's own profiler switched on through the environment. Each of its
  * processes writes into a scratch folder, and their summaries and traces are joined afterwards. */
 #include "cli/commands.h"
+#include "cli/files.h"
 #include "cli/output.h"
-#include "cli/session.h"
 #include "cli/table.h"
 
 #include <errno.h>

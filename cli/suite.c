@@ -1,5 +1,6 @@
 #include "cli/suite.h"
 
+#include "cli/files.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/workers.h"

@@ -29,4 +29,7 @@ struct work {
 /* False, with problem() set, if a worker could not start. */
 bool workers_run(const struct work *work);
 
+/* A monotonic clock. */
+double seconds_now(void);
+
 #endif

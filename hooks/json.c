@@ -1,5 +1,6 @@
 #include "hooks/json.h"
 
+#include "base/bits.h"
 #include "base/utf8.h"
 
 #include <inttypes.h>
@@ -104,7 +105,7 @@ void json_add_config(struct text *text, const kiln_config *config) {
         text_add(text, ": ");
         json_add_constant(text, &config->values[i].value);
     }
-    for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
+    for (int i = 0; i < COUNT_OF(options); i++) {
         if (options[i].value && !has_value(config, options[i].name)) {
             text_format(text, "%s\"%s\": %" PRIu32, separator, options[i].name, options[i].value);
             separator = ", ";

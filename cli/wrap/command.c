@@ -1,5 +1,6 @@
 /* The command line of `kiln wrap` stands for a recipe, if it does not name one. See wrapper.h. */
 #include "cli/commands.h"
+#include "cli/files.h"
 #include "cli/session.h"
 #include "cli/sources.h"
 #include "cli/wrap/wrapper.h"

@@ -1,5 +1,5 @@
 /* The kernels of a recipe. */
-#include "cli/session.h"
+#include "cli/files.h"
 #include "cli/signature.h"
 #include "cli/wrap/wrapper.h"
 

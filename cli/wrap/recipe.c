@@ -1,4 +1,5 @@
 /* A recipe as a whole, and what its kernels and its plans share. */
+#include "cli/files.h"
 #include "cli/session.h"
 #include "cli/wrap/wrapper.h"
 

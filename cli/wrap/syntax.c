@@ -1,6 +1,6 @@
 #include "cli/wrap/syntax.h"
 
-#include "cli/session.h"
+#include "cli/files.h"
 
 #include <ctype.h>
 #include <inttypes.h>

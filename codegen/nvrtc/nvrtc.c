@@ -1,5 +1,6 @@
 #include "codegen/nvrtc/nvrtc.h"
 
+#include "base/bits.h"
 #include "base/fork.h"
 #include "base/heap.h"
 #include "base/library.h"
@@ -111,7 +112,7 @@ static void add_guest_options(struct compilation *c) {
         {12090, "--no-cache"},
         {12090, "--frandom-seed=1"},
     };
-    for (size_t i = 0; i < sizeof options / sizeof options[0]; i++)
+    for (int i = 0; i < COUNT_OF(options); i++)
         if (c->nvrtc.version >= options[i].since)
             PUSH(c->job->arena, c->job->options, options[i].option);
 }

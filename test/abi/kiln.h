@@ -15,9 +15,10 @@
  *   Kiln returns lasts as long as the handle that it came from; one that it passes to a callback
  *   lasts for that call. A kernel or an instance must outlive its work on the device, and any graph
  *   of the host's that has recorded it.
- * Threads. Any number of threads may share any handle, but none may be using a handle that is
- *   being destroyed. A caller needs 64 KiB of stack. Callbacks run on the calling thread with no
- *   lock held, unless stated. They must return: no exception or longjmp may pass through Kiln.
+ * Threads. Any number of threads may share any handle, but none may be using a handle that is being
+ *   destroyed. A caller needs 64 KiB of stack, and 128 bytes more for each argument past the 128th.
+ *   Callbacks run on the calling thread with no lock held, unless stated. They must return: no
+ *   exception or longjmp may pass through Kiln.
  * Growth. A struct that begins with `size` may gain fields at its end. Set `size` to its sizeof and
  *   the rest to zero, which always selects the default. A library that is older than its host
  *   refuses a field that it lacks unless it is zero (KILN_ERROR_UNSUPPORTED), and a flag or a
@@ -903,8 +904,9 @@ typedef struct kiln_external {
     kiln_call_hook function;
     void *user;
     uint64_t flags; /* KILN_REPLAYABLE */
-    /* The types of what it returns: "fp32, i64". With NULL, a result takes the type of the first
-     * kernel parameter that it is passed to, or else that of the first tensor argument. */
+    /* The types of what it returns: "fp32, i64". With NULL, a result takes the call's `dtype=`,
+     * or the type of the first kernel parameter that it is passed to, or else that of the first
+     * tensor argument. */
     const char *results;
 } kiln_external;
 

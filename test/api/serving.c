@@ -11,11 +11,6 @@ enum {
     N = 300
 };
 
-static kiln_kernel *increment(struct host *host, kiln_tune_options tuning) {
-    tuning.space = tuning.space ? tuning.space : THREE_BLOCKS;
-    return tuned_kernel(host, "increment", BY_BLOCKS, "n", tuning);
-}
-
 static kiln_resolution resolve(kiln_kernel *kernel, int64_t n) {
     return tuned_resolve(kernel, ARGS(kiln_buffer(NULL, KILN_F32, 0), kiln_int(n)));
 }
@@ -44,34 +39,35 @@ static void import_two(kiln_kernel *kernel, const char *small, const char *large
 
 static void a_result_outlives_its_process(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     launch_and_check(host, kernel, N);
     int64_t winner = tuned_value(resolve(kernel, N).config, "BLOCK");
     uint64_t time = tuned_trial(resolve(kernel, N), "BLOCK=32")->nanoseconds;
 
     host_restart(host);
-    kernel = increment(host, (kiln_tune_options){0});
+    kernel = tuned_increment(host, (kiln_tune_options){0});
     launch_and_check(host, kernel, N);
     assert_int_equal(resolve(kernel, N).origin, KILN_ORIGIN_STORED);
     assert_int_equal(tuned_value(resolve(kernel, N).config, "BLOCK"), winner);
     assert_int_equal(tuned_trial(resolve(kernel, N), "BLOCK=32")->nanoseconds, time);
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), 1);
 
-    launch_and_check(host, increment(host, (kiln_tune_options){.flags = KILN_TUNE_AFRESH}), N);
+    launch_and_check(host, tuned_increment(host, (kiln_tune_options){.flags = KILN_TUNE_AFRESH}),
+                     N);
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), 2);
 }
 
 /* Whether a new process would find a winner for that length. */
 static bool is_stored(struct host *host, int64_t n) {
     usleep(5000);
-    return resolve(increment(host, (kiln_tune_options){0}), n).origin == KILN_ORIGIN_STORED;
+    return resolve(tuned_increment(host, (kiln_tune_options){0}), n).origin == KILN_ORIGIN_STORED;
 }
 
 static void results_count_towards_the_caches_limit(void **state) {
     struct host *host = host_of(state);
     host->options.cache_limit = 4096;
     host_restart(host);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     for (int64_t n = 16; n <= 256; n += 16) {
         launch_and_check(host, kernel, n);
         assert_true(is_stored(host, n));
@@ -83,18 +79,18 @@ static void results_count_towards_the_caches_limit(void **state) {
 
 static void a_result_belongs_to_its_configs_types_and_target(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     launch_and_check(host, kernel, N);
     assert_int_equal(
         tuned_resolve(kernel, ARGS(kiln_buffer(NULL, KILN_F16, 0), kiln_int(N))).origin,
         KILN_ORIGIN_UNTIMED);
     assert_int_equal(
-        resolve(increment(host, (kiln_tune_options){.space = "BLOCK=[32, 64, 128, 256]"}), N)
+        resolve(tuned_increment(host, (kiln_tune_options){.space = "BLOCK=[32, 64, 128, 256]"}), N)
             .origin,
         KILN_ORIGIN_UNTIMED);
     host->options.target = "sm_75";
     host_restart(host);
-    assert_int_equal(resolve(increment(host, (kiln_tune_options){0}), N).origin,
+    assert_int_equal(resolve(tuned_increment(host, (kiln_tune_options){0}), N).origin,
                      KILN_ORIGIN_UNTIMED);
 }
 
@@ -108,8 +104,8 @@ static void an_unusable_result_is_a_miss(void **state) {
     };
     struct host *host = host_of(state);
     for (uint32_t i = 0; i <= LENGTH(damage); i++) {
-        launch_and_check(host,
-                         increment(host, (kiln_tune_options){.space = "BLOCK=[8192, 64, 128]"}), N);
+        launch_and_check(
+            host, tuned_increment(host, (kiln_tune_options){.space = "BLOCK=[8192, 64, 128]"}), N);
         assert_int_equal(host_event_count(KILN_EVENT_TUNED), i + 1);
         if (i < LENGTH(damage))
             shell(0, "%s %s/tuning/increment-*/*.json", damage[i], host->cache);
@@ -122,7 +118,7 @@ static int first_key;
 static void as_one_writer(void **state) {
     struct host *host = *state;
     host->options.cache_folder = getenv("KILN_CACHE_DIR");
-    kiln_kernel *kernel = increment(host_of(state), (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host_of(state), (kiln_tune_options){0});
     for (int n = first_key; n < first_key + 6; n++)
         launch_and_check(host, kernel, n);
 }
@@ -131,24 +127,24 @@ static void writers_in_many_processes_lose_nothing(void **state) {
     struct host *host = host_of(state);
     shell(0, "printf '2\\n3\\n4\\n5\\n' | KILN_CACHE_DIR=%s xargs -n 1 -P 4 /proc/%d/exe write",
           host->cache, (int)getpid());
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     for (int n = 2; n <= 10; n++)
         assert_int_equal(resolve(kernel, n).origin, KILN_ORIGIN_STORED);
 }
 
 static void winners_are_exported_and_imported(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     launch_and_check(host, kernel, N);
     int64_t winner = tuned_value(resolve(kernel, N).config, "BLOCK");
     char *json = NULL;
-    assert_ok(
-        kiln_kernel_export_winners(increment(host, (kiln_tune_options){0}), host_keep_text, &json));
+    assert_ok(kiln_kernel_export_winners(tuned_increment(host, (kiln_tune_options){0}),
+                                         host_keep_text, &json));
     assert_non_null(strstr(json, "\"key\": \"n=300; x:fp32\""));
 
     host->options.flags = KILN_NO_DISK_CACHE;
     host_restart(host);
-    kernel = increment(host, (kiln_tune_options){0});
+    kernel = tuned_increment(host, (kiln_tune_options){0});
     assert_ok(kiln_kernel_import_winners(kernel, json));
     launch_and_check(host, kernel, N);
     assert_int_equal(tuned_value(resolve(kernel, N).config, "BLOCK"), winner);
@@ -184,7 +180,7 @@ static void an_empty_input_launches_and_stores_nothing(void **state) {
 
 static void bucketed_keys_share_a_winner_and_keep_exact_grids(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){.flags = KILN_TUNE_BUCKETS});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){.flags = KILN_TUNE_BUCKETS});
     for (int n = 257; n <= 512; n += 51) {
         launch_and_check(host, kernel, n);
         kiln_resolution resolution = resolve(kernel, n);
@@ -203,7 +199,7 @@ static void bucketed_keys_share_a_winner_and_keep_exact_grids(void **state) {
 
 static void tuning_stops_at_the_key_limit(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){.key_limit = 2});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){.key_limit = 2});
     for (int n = 2; n < 30; n++)
         launch_and_check(host, kernel, n);
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), 2);
@@ -216,7 +212,7 @@ static void tuning_stops_at_the_key_limit(void **state) {
 static void a_pin_fixes_some_parameters_or_all(void **state) {
     struct host *host = host_of(state);
     kiln_kernel *kernel =
-        increment(host, (kiln_tune_options){.space = THREE_BLOCKS ", num_warps=[1, 2]"});
+        tuned_increment(host, (kiln_tune_options){.space = THREE_BLOCKS ", num_warps=[1, 2]"});
     assert_ok(kiln_kernel_pin(kernel, &(kiln_config){.text = "BLOCK=64"}));
     launch_and_check(host, kernel, N);
     assert_int_equal(resolve(kernel, N).trial_count, 2);
@@ -240,7 +236,7 @@ static void a_pin_fixes_some_parameters_or_all(void **state) {
 
 static void a_first_call_under_capture_is_not_timed(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     kiln_stream stream = tuned_begin_capture(host);
     for (int i = 0; i < 2; i++)
@@ -282,7 +278,7 @@ static void a_prepared_and_frozen_kernel_serves_every_batch_size(void **state) {
 
 static void a_frozen_miss_takes_the_nearest_winner_or_fails(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     import_two(kernel, "64", "128");
     assert_ok(kiln_kernel_prepare(kernel, ARGS(kiln_buffer(NULL, KILN_F32, 0), kiln_int(0)), NULL));
     assert_ok(kiln_runtime_freeze(host->runtime, KILN_FROZEN_NEAREST));
@@ -309,7 +305,8 @@ static void a_frozen_miss_takes_the_nearest_winner_or_fails(void **state) {
 
 static void the_background_tunes_on_copies(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){.flags = KILN_TUNE_IN_BACKGROUND});
+    kiln_kernel *kernel =
+        tuned_increment(host, (kiln_tune_options){.flags = KILN_TUNE_IN_BACKGROUND});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     for (int launches = 1; launches <= 20; launches++) {
         assert_ok(kiln_launch(kernel, NULL, ARGS(x, kiln_int(N))));
@@ -333,7 +330,7 @@ static void note_binary(void *user, const kiln_event *event, uint64_t *slot) {
 
 static void a_generic_binary_serves_while_the_background_compiles(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(
+    kiln_kernel *kernel = tuned_increment(
         host, (kiln_tune_options){.space = "BLOCK=[64]", .flags = KILN_COMPILE_IN_BACKGROUND});
     const kiln_binary *used;
     kiln_subscription *subscription;

@@ -16,16 +16,11 @@ enum {
     HALF_TWO = 0x4000
 };
 
-static kiln_kernel *increment(struct host *host, kiln_tune_options tuning) {
-    tuning.space = tuning.space ? tuning.space : THREE_BLOCKS;
-    return tuned_kernel(host, "increment", BY_BLOCKS, "n", tuning);
-}
-
 /* Memory. */
 
 static void the_call_that_tunes_increments_once(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     for (int launches = 1; launches <= 2; launches++) {
         assert_ok(kiln_launch(kernel, NULL, ARGS(x, kiln_int(N))));
@@ -61,7 +56,7 @@ static void a_losers_stores_do_not_outlive_it(void **state) {
 
 static void a_pool_too_large_to_copy_is_launched_untimed(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     kiln_arg pool = kiln_buffer(x.as.data, KILN_F32, INT64_C(20) << 30);
     assert_ok(kiln_launch(kernel, NULL, ARGS(pool, kiln_int(N))));
@@ -86,7 +81,7 @@ static void a_copy_that_cannot_be_had_fails_no_launch(void **state) {
     ((struct host *)*state)->options.allocator =
         (kiln_allocator){refuse_memory, release_nothing, NULL};
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     assert_ok(kiln_launch(kernel, NULL, ARGS(x, kiln_int(N))));
     assert_all(host, x, 1);
@@ -100,8 +95,8 @@ static kiln_status insist_on_a_copy(void *user, const kiln_call *call, kiln_stat
 static void a_shared_buffer_is_timed_on_a_copy(void **state) {
     struct host *host = host_of(state);
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
-    kiln_kernel *kernel =
-        increment(host, (kiln_tune_options){.user = x.as.data, .post_hook = insist_on_a_copy});
+    kiln_kernel *kernel = tuned_increment(
+        host, (kiln_tune_options){.user = x.as.data, .post_hook = insist_on_a_copy});
     x.flags = KILN_SHARED;
     assert_ok(kiln_launch(kernel, NULL, ARGS(x, kiln_int(N))));
     assert_all(host, x, 1);
@@ -124,7 +119,7 @@ static void a_write_through_a_loaded_pointer_is_timed_only_on_a_promise(void **s
 
 static void tuning_and_timing_alone_change_nothing(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     kiln_resolution resolution = {.size = sizeof resolution};
     uint64_t times[3];
@@ -411,7 +406,7 @@ static void a_config_with_too_much_shared_memory_is_skipped(void **state) {
 
 static void when_every_config_fails_each_reason_is_given(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){.space = "BLOCK=[8192, 48]"});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){.space = "BLOCK=[8192, 48]"});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     assert_refused(kiln_launch(kernel, NULL, ARGS(x, kiln_int(N))), KILN_ERROR_STATIC_ASSERT,
                    "the block is too large");
@@ -453,10 +448,10 @@ static double prefer_wide(void *user, const kiln_call *call) {
 static void the_host_constrains_and_ranks(void **state) {
     struct host *host = host_of(state);
     kiln_kernel *kernel =
-        increment(host, (kiln_tune_options){.space = "BLOCK=[2**k for k in range(5, 11)]",
-                                            .constraints = "BLOCK <= n",
-                                            .perf_model = prefer_wide,
-                                            .top_k = 1});
+        tuned_increment(host, (kiln_tune_options){.space = "BLOCK=[2**k for k in range(5, 11)]",
+                                                  .constraints = "BLOCK <= n",
+                                                  .perf_model = prefer_wide,
+                                                  .top_k = 1});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     assert_ok(kiln_launch(kernel, NULL, ARGS(x, kiln_int(N))));
     assert_int_equal(tuned_value(tuned_resolve(kernel, ARGS(x, kiln_int(N))).config, "BLOCK"), 128);
@@ -517,7 +512,7 @@ static void launch_from_threads(struct host *host, struct caller *callers, int c
 
 static void threads_tune_a_key_once(void **state) {
     struct host *host = host_of(state);
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     struct caller callers[MOST_CALLERS];
     for (int i = 0; i < MOST_CALLERS; i++)
         callers[i] = (struct caller){.kernel = kernel};
@@ -533,7 +528,7 @@ static void a_failure_while_tuning_restores_memory_and_stores_nothing(void **sta
     struct host *host = host_of(state);
     const struct sim_control *simulator = host_simulator();
     SKIP_UNLESS(simulator, "only the simulator can be made to fail");
-    kiln_kernel *kernel = increment(host, (kiln_tune_options){0});
+    kiln_kernel *kernel = tuned_increment(host, (kiln_tune_options){0});
     kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
     struct sim_counters before = simulator->counters();
     simulator->fail_call("cuLaunchKernelEx", 3, CUDA_ERROR_INVALID_VALUE);
@@ -547,7 +542,7 @@ static void a_failure_while_tuning_restores_memory_and_stores_nothing(void **sta
     assert_int_equal(simulator->counters().live_events, before.live_events);
     host_restart(host);
     assert_int_equal(
-        tuned_resolve(increment(host, (kiln_tune_options){0}), ARGS(x, kiln_int(N))).origin,
+        tuned_resolve(tuned_increment(host, (kiln_tune_options){0}), ARGS(x, kiln_int(N))).origin,
         KILN_ORIGIN_UNTIMED);
 }
 
@@ -584,7 +579,7 @@ static void different_kernels_take_turns_to_be_timed(void **state) {
                                 .user = &track};
     struct caller callers[THREADS];
     for (int i = 0; i < THREADS; i++)
-        callers[i] = (struct caller){.kernel = increment(host, tuning)};
+        callers[i] = (struct caller){.kernel = tuned_increment(host, tuning)};
     launch_from_threads(host, callers, THREADS);
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), THREADS);
     assert_false(track.was_shared);

@@ -65,14 +65,6 @@ void line(struct generator *g, const char *format, ...) {
     va_end(arguments);
 }
 
-bool is_float(kiln_dtype dtype) {
-    return dtype >= KILN_F8E4M3;
-}
-
-bool is_signed(kiln_dtype dtype) {
-    return dtype >= KILN_I8 && dtype <= KILN_I64;
-}
-
 const char *type_text(kiln_dtype dtype) {
     return spellings[dtype].type;
 }
@@ -170,10 +162,10 @@ const char *as_type(struct generator *g, struct value *value, kiln_dtype dtype) 
     value->used = true;
     if (value->dtype == dtype)
         return value->name;
-    if (!is_float(value->dtype) || is_float(dtype) || dtype == KILN_BOOL)
+    if (!dtype_is_float(value->dtype) || dtype_is_float(dtype) || dtype == KILN_BOOL)
         return text(g, "%s.to(%s)", value->name, type_text(dtype));
     return text(g, "tl.minimum(tl.maximum(%s, %s), 120.0).to(%s)", value->name,
-                is_signed(dtype) ? "-120.0" : "0.0", type_text(dtype));
+                dtype_is_signed(dtype) ? "-120.0" : "0.0", type_text(dtype));
 }
 
 static bool broadcasts_to(struct shape from, struct shape to) {

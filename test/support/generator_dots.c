@@ -100,7 +100,8 @@ static struct feed any_feed(struct generator *g, kiln_dtype dtype, struct shape 
 void step_dot_loop(struct generator *g) {
     struct product p = any_product(g);
     int n = p.c.sizes[1];
-    bool chained = is_float(p.dtype) && kiln_dtype_size(p.dtype) > 1 && n >= 16 && one_in(g, 3);
+    bool chained =
+        dtype_is_float(p.dtype) && kiln_dtype_size(p.dtype) > 1 && n >= 16 && one_in(g, 3);
     const char *sum = declare(g, new_name(g), p.sum_dtype, p.c)->name;
     const char *k = new_name(g);
     struct feed feeds[3] = {0};

@@ -3,6 +3,7 @@
 #ifndef TEST_SUPPORT_GENERATOR_STATE_H
 #define TEST_SUPPORT_GENERATOR_STATE_H
 
+#include "base/dtype.h"
 #include "test/support/generator.h"
 
 #include <stdio.h>
@@ -50,8 +51,6 @@ const char *text(struct generator *g, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void line(struct generator *g, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-bool is_float(kiln_dtype dtype);
-bool is_signed(kiln_dtype dtype);
 const char *type_text(kiln_dtype dtype);
 const char *input_name(kiln_dtype dtype);
 kiln_dtype any_integer_type(struct generator *g);

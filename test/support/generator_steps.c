@@ -101,7 +101,7 @@ static const char *read_index(struct generator *g, struct shape shape, const cha
 
 struct value *load_tile(struct generator *g, kiln_dtype dtype, struct shape shape) {
     kiln_dtype stored = dtype;
-    if (is_float(dtype) && dtype != KILN_F64 && one_in(g, 8))
+    if (dtype_is_float(dtype) && dtype != KILN_F64 && one_in(g, 8))
         stored = ONE_OF(g, kiln_dtype, KILN_F8E4M3, KILN_F8E5M2);
     const char *mask = NULL;
     const char *index = read_index(g, shape, &mask);
@@ -125,7 +125,7 @@ static const char *own_places(struct generator *g, kiln_dtype dtype, struct shap
 
 void store_value(struct generator *g, struct value *value) {
     kiln_dtype dtype = value->dtype;
-    if (is_float(dtype) && dtype != KILN_F64 && one_in(g, 8))
+    if (dtype_is_float(dtype) && dtype != KILN_F64 && one_in(g, 8))
         dtype = ONE_OF(g, kiln_dtype, KILN_F8E4M3, KILN_F8E5M2);
     const char *mask = one_in(g, 4) ? text(g, ", mask=%s", any_mask(g, value->shape)) : "";
     line(g, "tl.store(%s, %s%s)", own_places(g, dtype, value->shape), as_type(g, value, dtype),
@@ -178,7 +178,7 @@ static const char *integer_arithmetic(struct generator *g, kiln_dtype dtype, con
         return text(g, "%s %s ((%s & 15) + 1)", a, WORD(g, "//", "%"), b);
     case 1: {
         int divisor = ONE_OF(g, int, 2, 3, 8, 10, 64);
-        const char *sign = is_signed(dtype) && one_in(g, 4) ? "-" : "";
+        const char *sign = dtype_is_signed(dtype) && one_in(g, 4) ? "-" : "";
         return text(g, "%s %s %s%d + %s", a, WORD(g, "//", "%"), sign, divisor, b);
     }
     case 2:
@@ -197,7 +197,7 @@ static void step_arithmetic(struct generator *g) {
         expression = text(g, "%s %s ~%s", x->name, WORD(g, "&", "|", "^"), b);
     else if (one_in(g, 5))
         expression = text(g, "tl.%s(%s, tl.abs(%s))", WORD(g, "minimum", "maximum"), x->name, b);
-    else if (is_float(x->dtype))
+    else if (dtype_is_float(x->dtype))
         expression = text(g, "%s %s %s", x->name, WORD(g, "+", "-", "*", "* 0.3 +"), b);
     else
         expression = integer_arithmetic(g, x->dtype, x->name, b);
@@ -301,7 +301,7 @@ static void step_join_or_split(struct generator *g) {
 /* The value, or something made from it, that sums exactly in any order. Sets its type. */
 static const char *summable(struct generator *g, struct value *x, kiln_dtype *dtype) {
     *dtype = x->dtype == KILN_BOOL ? KILN_I32 : x->dtype;
-    if (!is_float(*dtype))
+    if (!dtype_is_float(*dtype))
         return as_type(g, x, *dtype);
     *dtype = x->dtype == KILN_F64 ? KILN_F64 : KILN_F32;
     return small_whole(g, as_type(g, x, KILN_I32), *dtype);
@@ -391,9 +391,10 @@ static void step_sort_or_histogram(struct generator *g) {
 static void step_atomic(struct generator *g) {
     struct value *x = any_value(g);
     kiln_dtype dtype = ONE_OF(g, kiln_dtype, KILN_I32, KILN_U32, KILN_I64, KILN_U64, KILN_F32);
-    const char *update = is_float(dtype) ? "add" : WORD(g, "add", "max", "min", "and", "or", "xor");
-    const char *terms =
-        is_float(dtype) ? small_whole(g, as_type(g, x, KILN_I32), dtype) : as_type(g, x, dtype);
+    const char *update =
+        dtype_is_float(dtype) ? "add" : WORD(g, "add", "max", "min", "and", "or", "xor");
+    const char *terms = dtype_is_float(dtype) ? small_whole(g, as_type(g, x, KILN_I32), dtype)
+                                              : as_type(g, x, dtype);
     if (one_in(g, 3)) {
         /* Where no two lanes meet, the old values are certain too. */
         define(g, dtype, x->shape,

@@ -20,6 +20,11 @@ kiln_kernel *tuned_kernel(struct host *host, const char *name, const char *grid,
     return kernel;
 }
 
+kiln_kernel *tuned_increment(struct host *host, kiln_tune_options tuning) {
+    tuning.space = tuning.space ? tuning.space : THREE_BLOCKS;
+    return tuned_kernel(host, "increment", BY_BLOCKS, "n", tuning);
+}
+
 kiln_resolution tuned_resolve(kiln_kernel *kernel, const kiln_arg *args, uint32_t count) {
     kiln_resolution resolution = {.size = sizeof resolution};
     assert_ok(kiln_kernel_resolve(kernel, args, count, NULL, &resolution));

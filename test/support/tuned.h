@@ -13,6 +13,8 @@ kiln_status tuned_register(kiln_module *module, const char *name, kiln_kernel_op
 /* A kernel of tuned.py. `key` may be NULL. */
 kiln_kernel *tuned_kernel(struct host *host, const char *name, const char *grid, const char *key,
                           kiln_tune_options tuning);
+/* Its `increment`, with the key n; by default, over THREE_BLOCKS. */
+kiln_kernel *tuned_increment(struct host *host, kiln_tune_options tuning);
 
 kiln_resolution tuned_resolve(kiln_kernel *kernel, const kiln_arg *args, uint32_t count);
 int64_t tuned_value(const kiln_config *config, const char *name);
