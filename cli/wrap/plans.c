@@ -269,12 +269,33 @@ static void name_plan(struct wrapper *wrapper, struct wrapped_plan *plan) {
     plan->extents = claim_name(&wrapper->globals, KEPT("%s_extents", plan->function));
 }
 
+static kiln_status never_called(void *user, const kiln_call *call) {
+    (void)user;
+    (void)call;
+    return KILN_ERROR_UNSUPPORTED;
+}
+
+/* A file does not say what types its externals return, and an output may be one of them. */
+static void read_results(const char *subject, json_t *results, kiln_plan_options *options) {
+    if (results && !json_is_object(results))
+        quit(EXIT_FAILURE, "%s: \"results\" must map externals to their types", subject);
+    kiln_external *externals = keep(allocate(json_object_size(results) + 1, sizeof *externals));
+    const char *name;
+    json_t *types;
+    options->externals = externals;
+    json_object_foreach(results, name, types) {
+        externals[options->external_count++] =
+            (kiln_external){name, never_called, .results = required_text(subject, results, name)};
+    }
+}
+
 void read_plan(struct wrapper *wrapper, json_t *entry) {
     const char *subject = KEPT("plan %zu of the recipe", wrapper->plan_count + 1);
     struct wrapped_plan *plan = &wrapper->plans[wrapper->plan_count++];
     const char *file = optional_text(subject, entry, "file");
     check_keys(subject, entry,
-               file ? " name weights file " : " name weights inputs outputs temporaries steps ");
+               file ? " name weights file results "
+                    : " name weights inputs outputs temporaries steps ");
     plan->label = required_text(subject, entry, "name");
     name_plan(wrapper, plan);
 
@@ -283,6 +304,7 @@ void read_plan(struct wrapper *wrapper, json_t *entry) {
         plan->file = embed_file(wrapper, file);
         options.path = plan->file->path;
         options.source = plan->file->bytes;
+        read_results(subject, json_object_get(entry, "results"), &options);
     }
     kiln_plan *made;
     insist(file ? file : plan->label, kiln_plan_create(wrapper->runtime, &options, &made));

@@ -55,7 +55,10 @@ struct py_value *tl_try_eval(struct py_frame *frame, const struct py_node *expre
 
 static bool names_jit(struct py_frame *frame, const struct py_node *expression) {
     const struct py_value *value = tl_try_eval(frame, called(expression));
-    return value && value->kind == PY_NATIVE &&
+    /* If `triton` itself cannot be evaluated, registering the kernel will say why. */
+    if (!value)
+        return strcmp(tl_called_name(expression), "jit") == 0;
+    return value->kind == PY_NATIVE &&
            value->native == py_import_member(frame->py, "triton.jit")->native;
 }
 

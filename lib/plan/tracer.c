@@ -304,7 +304,9 @@ static void settle_type(struct view *view, void *data) {
         storage->whole.dtype = typing->first;
     if (!view_dtype(view))
         fail(KILN_ERROR_UNSUPPORTED, "%s: the file never states the type of %s",
-             typing->step->place, storage->role == KILN_TEMPORARY ? "the result" : storage->place);
+             typing->step->place,
+             storage->role == KILN_TEMPORARY ? "the result, so the external needs `results`"
+                                             : storage->place);
     typing->first = typing->first ? typing->first : view_dtype(view);
 }
 

@@ -61,6 +61,22 @@ static void a_compiled_model_takes_weights_and_externals(void **state) {
     run_host(host, "model.safetensors");
 }
 
+static void a_recipe_says_what_externals_return(void **state) {
+    (void)state;
+    shell_write("draw.py", "import torch\ndef call(args):\n"
+                           "    order = torch.ops.aten.randperm.default(9, device='cuda')\n"
+                           "    torch._C._dynamo.guards.assert_size_stride(order, (9,), (1,))\n"
+                           "    return (order,)\n");
+    shell(1, "$KILN wrap $TMPDIR/draw.py --output $TMPDIR/draw");
+    shell_printed("the external needs `results`");
+    shell_write("draw.json",
+                "{\"version\": 1, \"plans\": [{\"name\": \"run\", \"file\": \"draw.py\","
+                " \"results\": {\"aten.randperm\": \"i64\"}}]}");
+    shell(0, "$KILN wrap $TMPDIR/draw.json --output $TMPDIR/draw && cat $TMPDIR/draw.h");
+    shell_printed("kiln_i64_buffer return0");
+    shell_printed("aten.randperm");
+}
+
 static void the_wrong_weights_are_refused(void **state) {
     (void)state;
     shell(1, WRAP_GRAPH);
@@ -232,6 +248,7 @@ int main(void) {
         ON_BOTH(kernels_run_through_their_functions),
         ON_GPU(a_plan_goes_to_the_cpu_and_back_on_the_hosts_stream),
         ON_BOTH(a_compiled_model_takes_weights_and_externals),
+        cmocka_unit_test(a_recipe_says_what_externals_return),
         cmocka_unit_test(the_wrong_weights_are_refused),
         ON_BOTH(the_guides_program_runs),
         ON_BOTH(a_bundle_is_embedded_whole),

@@ -103,6 +103,10 @@ static void kernels_are_found_however_they_are_written(void **state) {
     assert_string_equal(ask(run_describe, source, "tuned").kernel->name, "plain");
     assert_refused(IMPORTS "@triton.jit\ndef something(): pass", KILN_ERROR_NOT_FOUND,
                    "k.py has no kernel 'k'; it has something");
+    static const char guarded[] = "import absent\nREADY = bool(absent.probe())\n"
+                                  "if READY:\n    import triton\n@triton.jit\ndef k(): pass\n";
+    assert_string_equal(ask(run_list, guarded, NULL).answer, "k");
+    assert_refused(guarded, KILN_ERROR_COMPILE, "'READY' is needed at k.py:3");
     assert_refused("def k(): pass", KILN_ERROR_NOT_FOUND, "not a @triton.jit kernel");
     assert_refused(IMPORTS "@triton.jit(do_not_specialise=[])\ndef k(): pass", KILN_ERROR_COMPILE,
                    "did you mean 'do_not_specialize'?");
