@@ -50,7 +50,7 @@ int config_slot(struct py *py, const struct scope *scope, const char *name) {
          py_suggestion_text(py, &suggestion));
 }
 
-/* Drafts. */
+/* ---- Drafts ---- */
 
 void draft_set(struct py *py, struct draft *draft, const char *name, kiln_arg value) {
     for (int i = 0; i < draft->values.count; i++) {
@@ -165,7 +165,7 @@ void config_each_point(struct py *py, struct scope *scope, struct py_value *spac
     }
 }
 
-/* The catalog. */
+/* ---- The catalog ---- */
 
 static int read_option(const struct draft *draft, enum option option) {
     const char *name = config_option_names[option];

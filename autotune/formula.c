@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* Texts. */
+/* ---- Texts ---- */
 
 static const struct {
     const char *name, *value;
@@ -93,7 +93,7 @@ const char *formula_find_slot(const struct scope *scope, const struct py_node *e
     return found;
 }
 
-/* Compiling. */
+/* ---- Compiling ---- */
 
 struct formula formula_of_expression(struct py *py, struct scope *scope, struct known known,
                                      const struct py_node *expression) {
@@ -144,7 +144,7 @@ struct formula formula_of_integer(int64_t integer) {
     return (struct formula){.code = {EXPR_CONSTANT, .constant = {KILN_ARG_INT, .i = integer}}};
 }
 
-/* The slower path. */
+/* ---- The slower path ---- */
 
 struct evaluation {
     const struct formula *formula;

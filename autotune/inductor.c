@@ -39,7 +39,7 @@ static const char *const hint_names[] = {[HINT_DEFAULT] = "DEFAULT",
                                          [HINT_OUTER] = "OUTER",
                                          [HINT_OUTER_TINY] = "OUTER_TINY"};
 
-/* Reading. */
+/* ---- Reading ---- */
 
 static int find_name(const char *const *names, int count, const char *name) {
     for (int i = 0; name && i < count; i++) {
@@ -159,7 +159,7 @@ struct inductor inductor_read(struct py *py, struct scope *scope, const struct t
     return inductor;
 }
 
-/* Tilings as configs. */
+/* ---- Tilings as configs ---- */
 
 static void set_if_parameter(struct py *py, const struct inductor *inductor, struct draft *draft,
                              const char *name, int64_t value) {
@@ -220,7 +220,7 @@ void inductor_each_neighbour(struct py *py, const struct inductor *inductor,
     visit_tilings(py, inductor, &list, visit, data);
 }
 
-/* Candidates. */
+/* ---- Candidates ---- */
 
 /* A dict that mixes constexprs with options. Its blocks are used just as they are. */
 static void visit_dict(struct py *py, const struct inductor *inductor, struct py_value *dict,

@@ -66,7 +66,7 @@ static struct py_value *each_axis(struct py *py, const kiln_arg *arg,
     return tuple;
 }
 
-/* Reading. */
+/* ---- Reading ---- */
 
 static struct py_value *one_or_all(struct py *py, struct py_value **args,
                                    int64_t (*measure)(const kiln_arg *arg, int axis)) {
@@ -163,7 +163,7 @@ static struct py_value *tensor_getattr(struct py *py, struct py_value *self, con
     return !strcmp(name, "data") ? self : NULL;
 }
 
-/* Writing, in hooks. */
+/* ---- Writing, in hooks ---- */
 
 static void note(struct py *py, const struct mirror *mirror, struct action action) {
     struct looking_glass *glass = mirror->glass;
@@ -251,7 +251,7 @@ static const struct py_foreign_class tensor_class = {
     .iterate = tensor_iterate,
 };
 
-/* Descriptors. */
+/* ---- Descriptors ---- */
 
 static struct py_value *descriptor_getattr(struct py *py, struct py_value *self, const char *name) {
     struct mirror mirror = *(struct mirror *)self->foreign.data;
@@ -300,7 +300,7 @@ static const struct py_foreign_class descriptor_class = {
     .setattr = descriptor_setattr,
 };
 
-/* Calls. */
+/* ---- Calls ---- */
 
 static struct py_value *mirror_of(struct py *py, struct looking_glass *glass, const kiln_arg *arg,
                                   int operand) {

@@ -38,7 +38,9 @@ struct result *result_copy(struct arena *arena, const struct result *result) {
     return copy;
 }
 
-/* Writing. Jansson's builders take over their arguments, and pass a failure on as NULL. */
+/* ---- Writing ----
+ *
+ * Jansson's builders take over their arguments, and pass a failure on as NULL. */
 
 /* A reason that was cut short may end inside a character. */
 static json_t *write_reason(const char *reason) {
@@ -97,7 +99,7 @@ kiln_status results_write(const struct result_heading *heading, const struct res
     return KILN_OK;
 }
 
-/* Reading. */
+/* ---- Reading ---- */
 
 static _Noreturn void malformed(const char *why) {
     fail(KILN_ERROR_ARGUMENT, "these are not tuning results: %s", why);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* Recording. */
+/* ---- Recording ---- */
 
 struct session {
     struct looking_glass glass;
@@ -87,7 +87,7 @@ void script_set_blocks(const struct script *script, const kiln_arg **slots,
     }
 }
 
-/* Playing. */
+/* ---- Playing ---- */
 
 /* Two tensors of one shape and type, or one and a pattern, walked in runs of adjacent elements. */
 struct sweep {

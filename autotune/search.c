@@ -18,7 +18,7 @@ struct field {
     int count;
 };
 
-/* Trials. */
+/* ---- Trials ---- */
 
 struct trial *search_add(struct search *search, const void *config, const char *name) {
     struct trial *trial = NEW(&search->arena, struct trial);
@@ -65,7 +65,7 @@ kiln_status search_run_once(struct search *search, struct trial *trial, bool rew
     return KILN_OK;
 }
 
-/* Building. */
+/* ---- Building ---- */
 
 struct batch {
     struct search *search;
@@ -171,7 +171,7 @@ static struct trial *idle_trial(const struct search *search) {
     return first;
 }
 
-/* Guarding. */
+/* ---- Guarding ---- */
 
 static unsigned access_of(const struct trial *trial, const struct buffer *buffer) {
     return trial->access[buffer->slot] | trial->untraced;
@@ -221,7 +221,7 @@ static void rule_out_if_unguarded(const struct search *search, struct trial *tri
     }
 }
 
-/* Descent. */
+/* ---- Descent ---- */
 
 static bool was_tried(const struct search *search, const void *config) {
     for (int i = 0; i < search->trials.count; i++) {
@@ -278,7 +278,7 @@ static void descend(struct search *search) {
         report_losers(search);
 }
 
-/* The whole. */
+/* ---- The whole ---- */
 
 static void choose(void *data) {
     struct search *search = data;

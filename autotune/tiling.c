@@ -58,7 +58,7 @@ static void add(const struct inductor *k, struct tilings *list, struct tiling ti
         list->items[list->count++] = tiling;
 }
 
-/* Inductor's pointwise candidates. */
+/* ---- Inductor's pointwise candidates ---- */
 
 static void add_pointwise(const struct inductor *k, struct tilings *list, const int64_t request[3],
                           int per_warp) {
@@ -105,7 +105,7 @@ static void pointwise(const struct inductor *k, struct tilings *list) {
     }
 }
 
-/* Inductor's reduction candidates. */
+/* ---- Inductor's reduction candidates ---- */
 
 /* Shares out `target` elements by doubling the axis that gains most, which then gains less. */
 static struct tiling deal(const struct inductor *k, int64_t target) {
@@ -241,8 +241,10 @@ void tilings_of_inductor(const struct inductor *k, struct tilings *list) {
         looped(k, list);
 }
 
-/* Kiln's own. These kernels wait on memory, so what counts is how many bytes each thread has in
- * flight: whole vectors of the narrowest type, and several of them. */
+/* ---- Kiln's own ----
+ *
+ * These kernels wait on memory, so what counts is how many bytes each thread has in flight: whole
+ * vectors of the narrowest type, and several of them. */
 
 static bool is_reasonable(const struct inductor *k, struct tiling tiling) {
     tiling = fit(k, tiling);

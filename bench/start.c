@@ -39,7 +39,7 @@ static void check_opened(kiln_status status) {
     require(status == KILN_OK, kiln->last_error());
 }
 
-/* The sides. */
+/* ---- The sides ---- */
 
 static kiln_status open_kernel(kiln_runtime **runtime, kiln_kernel **kernel) {
     void *library = dlopen("libkiln.so", RTLD_LAZY);
@@ -110,7 +110,7 @@ static int be_side(const char *side) {
     return !(file && fwrite(&sample, sizeof sample, 1, file) == 1 && fclose(file) == 0);
 }
 
-/* Measuring them. */
+/* ---- Measuring them ---- */
 
 static struct sample run_side(const char *side) {
     pid_t child;

@@ -56,7 +56,9 @@ static kiln_status reject(const char *log) {
                      "the assembler rejected the PTX: %s", log);
 }
 
-/* nvJitLink. Its functions return 0, or else an nvJitLinkResult. */
+/* ---- nvJitLink ----
+ *
+ * Its functions return 0, or else an nvJitLinkResult. */
 
 enum {
     JITLINK_INPUT_PTX = 2
@@ -141,7 +143,7 @@ kiln_status assemble_with_jitlink(const struct jitlink *jitlink, struct assembly
     return status;
 }
 
-/* The driver. */
+/* ---- The driver ---- */
 
 enum {
     DRIVER_LOG_SIZE = 4096

@@ -60,7 +60,7 @@ static const struct dl_type {
     {KILN_F64, DL_FLOAT},
 };
 
-/* From DLPack. */
+/* ---- From DLPack ---- */
 
 static kiln_status read_type(const struct dl_tensor *from, kiln_arg *tensor) {
     for (const struct dl_type *type = types; type < types + COUNT_OF(types); type++) {
@@ -112,7 +112,7 @@ kiln_status kiln_from_dlpack(const void *dl_tensor, kiln_arg *tensor) {
     return KILN_OK;
 }
 
-/* To DLPack. */
+/* ---- To DLPack ---- */
 
 struct loan {
     struct dl_managed_tensor managed;

@@ -36,7 +36,7 @@ struct parameter *kernel_add_slot(kiln_kernel *kernel, const char *name, uint32_
     return &kernel->parameters.items[kernel->slot_count++];
 }
 
-/* What the host adds. */
+/* ---- What the host adds ---- */
 
 struct registration {
     kiln_kernel *kernel;
@@ -109,7 +109,7 @@ static void apply_options(void *data) {
         bind_value(kernel, &options->bound[i]);
 }
 
-/* What is left for a launch. */
+/* ---- What is left for a launch ---- */
 
 static void assign_positions(void *data) {
     kiln_kernel *kernel = data;

@@ -70,8 +70,10 @@ kiln_status runtime_own_stream(kiln_runtime *runtime, kiln_stream *stream) {
     return KILN_OK;
 }
 
-/* Scratch. The host's allocator may be called on a thread of Kiln's, which has no context, and
- * where a plain cudaMalloc would ruin a capture in any other. So it is called inside a visit. */
+/* ---- Scratch ----
+ *
+ * The host's allocator may be called on a thread of Kiln's, which has no context, and where a plain
+ * cudaMalloc would ruin a capture in any other. So it is called inside a visit. */
 
 static kiln_status allocate_from_host(const kiln_allocator *host, kiln_stream stream,
                                       uint64_t bytes, void **memory) {

@@ -23,7 +23,7 @@ static struct program **link_to(struct programs *programs, struct digest key) {
     return link;
 }
 
-/* Making one. */
+/* ---- Making one ---- */
 
 static kiln_status load(struct build *build, struct program *program) {
     struct device *device = build->call->kernel->runtime->device;
@@ -139,7 +139,7 @@ static void destroy(struct program *program) {
     heap_free(program);
 }
 
-/* Sharing them. */
+/* ---- Sharing them ---- */
 
 /* Gives the key's program once it is ready; or else a new one, which the caller must make. */
 static struct program *join_or_claim(struct programs *programs, struct digest key) {

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* To Python. */
+/* ---- To Python ---- */
 
 static struct py_value *function_named(kiln_module *module, const char *name) {
     struct py *py = module->py;
@@ -60,7 +60,7 @@ struct py_value *arg_to_python(kiln_module *module, const kiln_arg *arg) {
     }
 }
 
-/* From Python. */
+/* ---- From Python ---- */
 
 static kiln_arg object_from(kiln_module *module, struct py_value *value) {
     struct py *py = module->py;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Choosing the device. */
+/* ---- Choosing the device ---- */
 
 /* KILN_DEVICE is "cpu", "cuda" or "cuda:N". It decides only what the host has left open. */
 static kiln_status read_device_variable(kiln_runtime_options *options) {
@@ -53,7 +53,7 @@ static kiln_status open_device(kiln_runtime_options options, int arch, struct de
     }
 }
 
-/* The disk cache. */
+/* ---- The disk cache ---- */
 
 /* KILN_CACHE_LIMIT is a whole number of bytes, or of K, M, G or T, each perhaps with B or iB. */
 static kiln_status read_limit_variable(uint64_t *limit) {
@@ -116,7 +116,7 @@ kiln_status kiln_cache_prune(kiln_runtime *runtime, uint64_t bytes) {
     return disk_prune(runtime->disk, bytes);
 }
 
-/* The remote cache. */
+/* ---- The remote cache ---- */
 
 static kiln_status open_remote_cache(kiln_runtime *runtime, const kiln_runtime_options *options) {
     TRY(remote_open(options->remote_cache, options->remote_key, &runtime->remote));
@@ -130,7 +130,7 @@ kiln_status kiln_cache_ping(kiln_runtime *runtime) {
     return remote_ping(runtime->remote);
 }
 
-/* Creating and destroying. */
+/* ---- Creating and destroying ---- */
 
 static void describe(kiln_runtime *runtime) {
     const struct device *device = runtime->device;

@@ -39,7 +39,7 @@ struct shortcut {
 /* The answer for a key that has been looked into, and can have no shortcut. */
 static struct shortcut dead_end;
 
-/* Planning. */
+/* ---- Planning ---- */
 
 static bool is_plain(const kiln_kernel *kernel) {
     const struct tuning *tuning = kernel->tuning;
@@ -88,7 +88,7 @@ void shortcuts_release(struct shortcuts *shortcuts) {
     memo_release(&shortcuts->by_outcome, heap_free);
 }
 
-/* Learning. */
+/* ---- Learning ---- */
 
 /* The config that every launch with this call's key takes from now on, or NULL. */
 static const struct config *settled_config(const struct call *call) {
@@ -262,7 +262,7 @@ __attribute__((noinline)) static kiln_status launch_and_learn(kiln_kernel *kerne
     return KILN_OK;
 }
 
-/* Taking one. */
+/* ---- Taking one ---- */
 
 /* An argument's kind, dtype, flags and device, with its traits in place of the rank. */
 static inline uint64_t key_word(const kiln_arg *arg, unsigned traits) {

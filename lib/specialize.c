@@ -232,7 +232,7 @@ __attribute__((always_inline)) static inline bool add_common(struct cursor *at, 
     return true;
 }
 
-/* The pass. */
+/* ---- The pass ---- */
 
 static void add_descriptor_parts(struct cursor *at, const kiln_arg *arg) {
     *at->word++ = arg->as.u;

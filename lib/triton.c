@@ -15,7 +15,7 @@ _Static_assert((int)IR_ACCESS_READ == KILN_READS && (int)IR_ACCESS_WRITE == KILN
                    (int)IR_ACCESS_ATOMIC == KILN_UPDATES,
                "the IR's accesses are the API's");
 
-/* Modules. */
+/* ---- Modules ---- */
 
 struct loading {
     kiln_module *module;
@@ -69,7 +69,7 @@ static bool can_compile(const kiln_module *module) {
     return compiler_is_installed();
 }
 
-/* Kernels. */
+/* ---- Kernels ---- */
 
 /* Inductor's word on divisibility is not taken: each launch looks at its own arguments. */
 static struct rule rule_of(const struct tl_parameter *source) {
@@ -209,7 +209,7 @@ static void locate(const kiln_kernel *kernel, int32_t place, const char **path, 
     }
 }
 
-/* Signatures. */
+/* ---- Signatures ---- */
 
 static struct tl_argument argument_of(kiln_module *module, const kiln_arg *arg, struct rule rule) {
     unsigned code = specialize_code(arg, rule);
@@ -308,7 +308,7 @@ static kiln_status hash(struct build *build, struct hasher *hasher) {
     return run_for(build, hash_signature, &(struct hashing){build, hasher});
 }
 
-/* Compiling. */
+/* ---- Compiling ---- */
 
 struct translation {
     struct build *build;

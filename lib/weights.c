@@ -77,7 +77,7 @@ static void read_bytes(const struct loader *loader, void *to, int64_t offset, in
     }
 }
 
-/* The header. */
+/* ---- The header ---- */
 
 /* What is often taken for a safetensors file, by the bytes that would be its header's length. */
 static const char *likely_mistake(const void *start) {
@@ -203,7 +203,7 @@ static void check_tiling(struct loader *loader) {
                   loader->data_bytes - covered);
 }
 
-/* The data. */
+/* ---- The data ---- */
 
 static int64_t room_for(const struct entry *entry) {
     return round_up(entry->end - entry->begin, TENSOR_ALIGNMENT);

@@ -59,7 +59,7 @@ static bool can_repeat(const struct ir_op *op) {
            op->opcode == IR_FETCH || (op->opcode == IR_LOAD && !(op->attr.flags & IR_VOLATILE));
 }
 
-/* Likings */
+/* ---- Likings ---- */
 
 static void like(struct assigner *a, const struct ir_value *value, const struct layout *layout,
                  int weight) {
@@ -188,7 +188,7 @@ static void note_likings(struct assigner *a, struct ir_block *block) {
     }
 }
 
-/* Estimates */
+/* ---- Estimates ---- */
 
 static struct version *version_of(struct assigner *a, const struct ir_value *value,
                                   const struct layout *layout) {
@@ -269,7 +269,7 @@ static int cost_to_supply(struct assigner *a, struct ir_value *value, const stru
                                             : cost_to_convert(a, value, layout);
 }
 
-/* Supplying */
+/* ---- Supplying ---- */
 
 static struct ir_value *record(struct assigner *a, const struct ir_value *original,
                                struct ir_value *value, const struct layout *layout) {
@@ -351,7 +351,7 @@ static struct ir_value *supply(struct assigner *a, struct ir_value *value,
     return version->value ? version->value : convert(a, value, layout);
 }
 
-/* Ops that run once */
+/* ---- Ops that run once ---- */
 
 static int cost_of_access(struct assigner *a, const struct ir_op *op, const struct layout *layout) {
     int cost = access_cost(a->gpu, op, layout);

@@ -68,7 +68,7 @@ static void add_entry(struct arena *arena, struct cu_entries *entries, struct cu
         PUSH(arena, entries->list, entry);
 }
 
-/* C++. */
+/* ---- C++ ---- */
 
 static const char qualifiers[] =
     "const volatile restrict __restrict __restrict__ __grid_constant__ struct class enum std";
@@ -222,7 +222,7 @@ void cu_find_globals(struct arena *arena, const char *path, const char *text,
     }
 }
 
-/* PTX. */
+/* ---- PTX ---- */
 
 /* Reads a word such as "u64", and leaves the type alone for any other. */
 static void read_ptx_type(const char *word, struct cu_type *type) {

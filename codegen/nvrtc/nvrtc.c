@@ -68,7 +68,7 @@ static void restore_locale(void) {
     pthread_mutex_unlock(&host_locale.lock);
 }
 
-/* Compiling. */
+/* ---- Compiling ---- */
 
 struct compilation {
     struct nvrtc nvrtc;

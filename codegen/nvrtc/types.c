@@ -59,7 +59,9 @@ const char *cu_dtype_spelling(kiln_dtype dtype) {
     return NULL;
 }
 
-/* The probe. Each parameter becomes one number: a dtype, these flags, and its size. */
+/* ---- The probe ----
+ *
+ * Each parameter becomes one number: a dtype, these flags, and its size. */
 
 enum {
     FACT_DTYPE = 0xff,

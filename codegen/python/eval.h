@@ -26,7 +26,9 @@ enum {
     PY_MAX_NESTING = 12000     /* of expressions, statements, calls and values, all together */
 };
 
-/* Interpreters. Everything after py_run must be called inside it. */
+/* ---- Interpreters ----
+ *
+ * Everything after py_run must be called inside it. */
 
 /* `host` is for natives to fetch with py_host. NULL if memory runs out. */
 struct py *py_create(void *host);
@@ -62,7 +64,7 @@ void py_supply(struct py *py, const char *name, struct py_value *value);
 /* Sets a variable of os.environ, which starts empty. */
 void py_supply_environment(struct py *py, const char *name, const char *value);
 
-/* Modules. */
+/* ---- Modules ---- */
 
 /* A module that is built in. Its members come from all of `functions`, `member` and `source`, in
  * that order. Several definitions may share a name, and their members add up. `a.b` is found as an
@@ -102,7 +104,7 @@ struct py_value *py_global(struct py *py, struct py_module *module, const char *
  * decorators, even if the name was bound again later; NULL if that `def` is never reached. */
 struct py_value *py_definition(struct py *py, struct py_module *module, const struct py_node *def);
 
-/* Frames. */
+/* ---- Frames ---- */
 
 enum py_flow {
     PY_FLOW_NEXT,
@@ -172,9 +174,11 @@ struct py_value *py_builtin(struct py *py, const char *name);
 /* Parses and evaluates one expression, in a frame that need not be entered. */
 struct py_value *py_eval_text(struct py_frame *frame, const char *text);
 
-/* Errors. The message starts with file:line:column of the current frame's node, and goes on with
- * the source line, a caret and the chain of calls. Frames of built-in modules are left out, so an
- * error inside one points at the user's call. */
+/* ---- Errors ----
+ *
+ * The message starts with file:line:column of the current frame's node, and goes on with the source
+ * line, a caret and the chain of calls. Frames of built-in modules are left out, so an error inside
+ * one points at the user's call. */
 
 /* Raises a built-in exception ("TypeError"), which `except` can catch: KILN_ERROR_COMPILE. */
 _Noreturn void py_raise(struct py *py, const char *type, const char *format, ...) PRINTF_LIKE(3);

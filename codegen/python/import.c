@@ -61,7 +61,7 @@ void py_define_module(struct py *py, const struct py_module_def *definition) {
         module->plan = NULL;
 }
 
-/* Files. */
+/* ---- Files ---- */
 
 static bool is_file(struct py *py, const char *path) {
     const struct shelf_item *item = shelf_find(py->shelf, path);
@@ -230,7 +230,7 @@ struct py_module *py_load_text(struct py *py, const char *path, const char *text
     return load.module;
 }
 
-/* Imports. */
+/* ---- Imports ---- */
 
 static struct py_value *unknown_module(struct py *py, const char *name) {
     struct py_value *supplied = py_supplied(py, name);

@@ -59,7 +59,7 @@ const struct py_source *py_module_source(struct py *py, struct py_module *module
     return py_module_tree(py, module) ? module->tree->source : NULL;
 }
 
-/* Running units. */
+/* ---- Running units ---- */
 
 struct unit_run {
     struct py_module *module;
@@ -171,7 +171,7 @@ static void check_unit(struct py *py, const struct py_unit *unit, const char *na
     fail(unit->status, "%s", text_string(&message));
 }
 
-/* Finding names. */
+/* ---- Finding names ---- */
 
 static struct py_value *resolve(struct py *py, struct py_module *module, const char *name,
                                 int position);

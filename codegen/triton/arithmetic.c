@@ -35,7 +35,7 @@ static const struct operator_row {
     [PY_OP_GE] = {IR_LE, SWAPPED},
 };
 
-/* Promotion. */
+/* ---- Promotion ---- */
 
 static enum ir_elem promote_integers(enum ir_elem a, enum ir_elem b) {
     if (ir_width(a) != ir_width(b))
@@ -103,7 +103,7 @@ static void unify(struct tl_compiler *c, struct py_value *left, struct py_value 
     tl_broadcast_all(c, out, 2);
 }
 
-/* Emitting. */
+/* ---- Emitting ---- */
 
 static enum ir_opcode logical_form(enum ir_opcode opcode) {
     switch (opcode) {
@@ -233,7 +233,7 @@ struct py_value *tl_operate_unary(struct tl_compiler *c, enum py_operator op, st
     return tl_wrap_numbers(c->py, value);
 }
 
-/* Builtins. */
+/* ---- Builtins ---- */
 
 static struct py_value *named_operator(struct py *py, struct py_value **args) {
     struct tl_compiler *c = tl_compiler(py);

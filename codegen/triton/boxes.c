@@ -36,7 +36,7 @@ static struct tl_type base_type(const struct tl_box *box) {
     return tl_pointer_to(tl_scalar_type(box->ir.type.elem), box->is_const);
 }
 
-/* Making them. */
+/* ---- Making them ---- */
 
 /* Reads one integer scalar for each axis, as `elem`. None is narrowed. */
 static void read_axes(struct tl_compiler *c, struct py_value *value, const char *what, int rank,
@@ -146,7 +146,7 @@ static struct py_value *make_tensor_descriptor(struct py *py, struct py_value **
     return tl_wrap_box(py, &box);
 }
 
-/* Accesses. */
+/* ---- Accesses ---- */
 
 static struct ir_value *tile_for(struct tl_compiler *c, const struct tl_box *box,
                                  struct py_value *value) {
@@ -224,7 +224,7 @@ static struct py_value *descriptor_atomic(struct py *py, struct py_value **args)
     return NULL;
 }
 
-/* The Python objects. */
+/* ---- The Python objects ---- */
 
 static struct py_value *scalars(struct py *py, struct ir_value *const *values, int count,
                                 enum ir_elem elem) {

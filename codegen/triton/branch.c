@@ -93,7 +93,7 @@ static void end_join(struct join *join) {
     }
 }
 
-/* Joining paths. */
+/* ---- Joining paths ---- */
 
 static struct py_value *materialise_in_arm(struct join *join, int arm, struct py_value *value) {
     struct tl_compiler *c = join->c;
@@ -177,7 +177,7 @@ static struct path join_paths(struct py_frame *frame, const struct py_node *node
     return path;
 }
 
-/* Forks. */
+/* ---- Forks ---- */
 
 static struct tl_fork *new_fork(struct tl_compiler *c, struct tl_fork fork) {
     if (++c->open_forks > TL_MAX_EARLY_RETURNS)
@@ -206,7 +206,7 @@ struct py_value *tl_finish_call(struct py_frame *frame) {
     return result ? result : py_none();
 }
 
-/* The statement. */
+/* ---- The statement ---- */
 
 /* Runs an arm. If it goes on, its forks are left open in `*forks`. */
 static struct path run_arm(struct py_frame *frame, const struct py_node *block,

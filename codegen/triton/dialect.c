@@ -6,7 +6,7 @@
 
 static const struct py_dialect kernel_dialect;
 
-/* Finding the build. */
+/* ---- Finding the build ---- */
 
 /* The innermost frame of a jit function, or NULL outside a build. */
 static struct py_frame *find_call(struct py *py) {
@@ -44,7 +44,7 @@ struct tl_compiler *tl_compiler_at(struct py_frame *frame, const struct py_node 
     return tl_compiler(frame->py);
 }
 
-/* Calls. */
+/* ---- Calls ---- */
 
 struct py_value *tl_run_body(struct tl_compiler *c, struct py_frame *frame) {
     struct py_frame *caller = find_call(c->py);
@@ -115,7 +115,7 @@ static struct py_value *eval_call(struct py_frame *frame, const struct py_node *
     return tl_plain(py, py_call(py, callee, &args));
 }
 
-/* Other expressions. */
+/* ---- Other expressions ---- */
 
 static struct py_value *eval_name(struct py_frame *frame, const struct py_node *node) {
     struct py_value *value = py_plain_eval(frame, node);
@@ -239,7 +239,7 @@ static struct py_value *eval_expression(struct py_frame *frame, const struct py_
     }
 }
 
-/* Statements. */
+/* ---- Statements ---- */
 
 static void exec_assign(struct py_frame *frame, const struct py_node *node) {
     struct py_value *value = py_eval(frame, node->value);

@@ -9,7 +9,7 @@
  * needs triton.jit, triton.constexpr_function and triton.next_power_of_2. */
 void tl_install(struct py *py);
 
-/* Jit functions. */
+/* ---- Jit functions ---- */
 
 struct tl_jit {
     struct py_value *function; /* a PY_FUNCTION */
@@ -23,7 +23,7 @@ const struct tl_jit *tl_as_jit(const struct py_value *value);
 /* What @triton.constexpr_function makes of a callable: kernels may call it, as plain Python. */
 struct py_value *tl_constexpr_function(struct py *py, struct py_value *function);
 
-/* Element types. */
+/* ---- Element types ---- */
 
 /* tl.float32 for KILN_F32. The value is static. */
 struct py_value *tl_dtype_value(kiln_dtype dtype);
@@ -34,7 +34,9 @@ kiln_dtype tl_as_pointee(const struct py_value *value);
 /* From its name in a Triton signature ("fp32", "i1", "u8", "fp8e4nv"); 0 for no such name. */
 kiln_dtype tl_dtype_parse(const char *spelling);
 
-/* Constants. py_unwrap gives the v of tl.constexpr(v). */
+/* ---- Constants ----
+ *
+ * py_unwrap gives the v of tl.constexpr(v). */
 
 /* Whether the value is the class tl.constexpr itself, as in an annotation. */
 bool tl_is_constexpr_class(const struct py_value *value);

@@ -5,7 +5,7 @@
  * is yielded. A part that comes back unchanged is replaced by its first value. */
 #include "codegen/triton/compiler.h"
 
-/* Carried names. */
+/* ---- Carried names ---- */
 
 enum assignment {
     NOT_ASSIGNED,
@@ -184,7 +184,7 @@ void tl_exec_while(struct py_frame *frame, const struct py_node *node) {
     leave_loop(&loop);
 }
 
-/* Ranges. */
+/* ---- Ranges ---- */
 
 struct range {
     struct py_value *bounds[3]; /* indexed by enum ir_bound */
@@ -236,7 +236,7 @@ const struct py_native tl_loop_functions[] = {
     {0},
 };
 
-/* `for`. */
+/* ---- `for` ---- */
 
 static void typed_bounds(struct tl_compiler *c, const struct range *range,
                          struct ir_value *bounds[3]) {

@@ -35,7 +35,7 @@ static void require(struct tl_compiler *c, bool holds, const char *wanted, enum 
                 tl_elem_text(elem));
 }
 
-/* tl.math. */
+/* ---- tl.math ---- */
 
 static struct py_value *real_function(struct py *py, struct py_value **args) {
     struct tl_compiler *c = tl_compiler(py);
@@ -117,7 +117,9 @@ const struct py_native tl_math_functions[] = {
     {0},
 };
 
-/* libdevice. An overload is picked by the exact types of the arguments. */
+/* ---- libdevice ----
+ *
+ * An overload is picked by the exact types of the arguments. */
 
 #define AS_NAME(name, symbol, result, operands, rounding, cpu) #name " "
 const char tl_libdevice_names[] = MATH_FUNCTIONS(AS_NAME);
@@ -210,7 +212,7 @@ static struct py_value *extern_elementwise(struct py *py, struct py_value **args
     return tl_wrap(py, tl_convert(c, result, wanted));
 }
 
-/* Inline assembly. */
+/* ---- Inline assembly ---- */
 
 static int registers_for(enum ir_elem elem, int pack) {
     int per_register = MAX(1, 32 / MAX(ir_width(elem), 8));

@@ -111,7 +111,7 @@ static struct py_value *store(struct py *py, struct py_value **args) {
     return NULL;
 }
 
-/* Atomics. */
+/* ---- Atomics ---- */
 
 static bool has_atomic(enum ir_atomic kind, enum ir_elem elem) {
     if (ir_width(elem) == 16)

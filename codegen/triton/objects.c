@@ -42,7 +42,7 @@ struct py_value *tl_plain(struct py *py, struct py_value *value) {
     return value->kind == PY_LIST ? py_tuple(py, value->items, value->count) : value;
 }
 
-/* Jit functions. */
+/* ---- Jit functions ---- */
 
 static struct py_value *jit_call(struct py *py, struct py_value *self, const struct py_args *args) {
     return tl_call_jit(tl_compiler(py), self->foreign.data, args);
@@ -133,7 +133,7 @@ struct py_value *tl_constexpr_function(struct py *py, struct py_value *function)
     return py_foreign(py, &constexpr_function_class, function);
 }
 
-/* Classes. */
+/* ---- Classes ---- */
 
 struct class_row {
     struct py_native constructor; /* `call` is NULL if Python code cannot make one */
@@ -304,7 +304,7 @@ bool tl_is_const_class(const struct py_value *value) {
     return is_class_named(value, "const");
 }
 
-/* Functions of constants. */
+/* ---- Functions of constants ---- */
 
 static struct py_value *get_int_dtype(struct py *py, struct py_value **args) {
     int64_t width = py_as_int64(py, args[0]);

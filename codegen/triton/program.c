@@ -24,7 +24,7 @@ static struct py_value *debug_barrier(struct py *py, struct py_value **args) {
     return NULL;
 }
 
-/* Assertions and prints. */
+/* ---- Assertions and prints ---- */
 
 void tl_assert(struct tl_compiler *c, struct ir_value *condition, const char *message) {
     struct ir_function *function = c->b.function;
@@ -105,7 +105,7 @@ static struct py_value *static_print(struct py *py, struct py_value **args) {
     return NULL;
 }
 
-/* Promises. */
+/* ---- Promises ---- */
 
 static struct py_value *assume(struct py *py, struct py_value **args) {
     struct tl_compiler *c = tl_compiler(py);

@@ -28,7 +28,7 @@ const char *tl_tensor_text(struct tl_compiler *c, struct tl_tensor x) {
     return tl_type_text(c->py, tl_type_of(x));
 }
 
-/* From constants. */
+/* ---- From constants ---- */
 
 enum ir_elem tl_own_type(struct tl_compiler *c, const struct py_value *number) {
     static const enum ir_elem integers[] = {IR_I32, IR_U32, IR_I64, IR_U64};
@@ -91,7 +91,7 @@ struct ir_value *tl_condition(struct tl_compiler *c, struct py_value *value) {
     return tl_cast(c, tl_scalar(c, value, "a condition").value, IR_I1);
 }
 
-/* Broadcasting. */
+/* ---- Broadcasting ---- */
 
 static struct ir_type with_rank(struct ir_type type, int rank) {
     while (type.rank < rank)
@@ -146,7 +146,7 @@ void tl_broadcast_all(struct tl_compiler *c, struct ir_value **values, int count
         values[i] = tl_stretch(c, values[i], shape, "an operand");
 }
 
-/* The Python object. */
+/* ---- The Python object ---- */
 
 /* The functions of triton.language that are also methods. */
 #define METHODS                                                                                    \

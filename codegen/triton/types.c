@@ -73,7 +73,7 @@ static struct {
     {"void", PY_STATIC_FOREIGN(&absent_class, "void")},
 };
 
-/* Types in C. */
+/* ---- Types in C ---- */
 
 struct tl_type tl_pointer_to(struct tl_type element, bool is_const) {
     struct tl_pointee to = {
@@ -108,7 +108,7 @@ bool tl_integer_fits(py_integer value, enum ir_elem elem) {
     return value >= smallest_integer(elem) && value <= largest_integer(elem);
 }
 
-/* Text. */
+/* ---- Text ---- */
 
 const char *tl_elem_text(enum ir_elem elem) {
     return elem == IR_PTR ? "pointer" : dtypes[elem].spelling;
@@ -145,7 +145,7 @@ const char *tl_shape_text(struct py *py, struct ir_type type) {
     return text_string(&text);
 }
 
-/* To and from Python values. */
+/* ---- To and from Python values ---- */
 
 struct py_value *tl_dtype_value(kiln_dtype dtype) {
     return &dtypes[dtype].value;
@@ -215,7 +215,7 @@ struct py_value *tl_shape_value(struct py *py, struct ir_type type) {
     return shape;
 }
 
-/* Methods. */
+/* ---- Methods ---- */
 
 #define ONLY(id) (1u << IR_##id)
 #define SIGNED_TYPES (ONLY(I8) | ONLY(I16) | ONLY(I32) | ONLY(I64))
@@ -319,7 +319,7 @@ static const struct py_native type_methods[] = {
     {0},
 };
 
-/* Attributes. */
+/* ---- Attributes ---- */
 
 static struct py_value *block_attribute(struct py *py, struct tl_type type, const char *name) {
     if (strcmp(name, "element_ty") == 0)

@@ -18,7 +18,7 @@ struct export {
     struct text file;
 };
 
-/* Kernels. */
+/* ---- Kernels ---- */
 
 /* Why the options cannot be restored in another process, or NULL. */
 static const char *obstacle_in(const kiln_kernel_options *options) {
@@ -104,7 +104,7 @@ static void add_kernels(struct export *export, json_t *list) {
     }
 }
 
-/* Modules. */
+/* ---- Modules ---- */
 
 struct listing {
     struct export *export;

@@ -26,7 +26,7 @@ const char *json_in_arena(struct arena *arena, const json_t *value, size_t flags
     return text;
 }
 
-/* Writing. */
+/* ---- Writing ---- */
 
 struct packer pack_start(struct arena *arena) {
     return (struct packer){arena, {.arena = arena}, json_keep(arena, json_object())};
@@ -68,7 +68,7 @@ struct text pack_finish(struct packer *packer) {
     return file;
 }
 
-/* Reading. */
+/* ---- Reading ---- */
 
 void unpack_expect(bool condition, const char *what) {
     if (!condition)

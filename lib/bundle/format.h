@@ -11,8 +11,9 @@ enum {
     BUNDLE_FORMAT_VERSION = 1
 };
 
-/* Writing. Each value is added to its parent as it is made, so the root owns all at every moment.
- */
+/* ---- Writing ----
+ *
+ * Each value is added to its parent as it is made, so the root owns all at every moment. */
 
 struct packer {
     struct arena *arena;
@@ -30,8 +31,10 @@ void pack_blob(struct packer *packer, json_t *parent, const char *key, const voi
 /* The whole file. */
 struct text pack_finish(struct packer *packer);
 
-/* Reading. A value that is absent reads as NULL or zero, so that the format can grow. One of the
- * wrong type is damage. What is returned lasts as long as the arena and the file's bytes. */
+/* ---- Reading ----
+ *
+ * A value that is absent reads as NULL or zero, so that the format can grow. One of the wrong type
+ * is damage. What is returned lasts as long as the arena and the file's bytes. */
 
 struct unpacker {
     struct arena *arena;

@@ -22,7 +22,7 @@ struct bundle {
     struct map kernels;
 };
 
-/* Modules. */
+/* ---- Modules ---- */
 
 /* A later GPU runs older PTX, unless it is for one such as sm_90a. */
 static bool can_run_ptx(const kiln_runtime *runtime, const struct binary *binary) {
@@ -86,7 +86,7 @@ static void read_module(struct bundle *bundle, kiln_runtime *runtime, const json
     or_fail(module_load(module, language, &options));
 }
 
-/* Kernels. */
+/* ---- Kernels ---- */
 
 /* Stands in for the host's row_grid, with the answers that it gave. */
 static kiln_status recall_row(void *user, const kiln_config *config, int64_t grid[3]) {
@@ -157,7 +157,7 @@ kiln_status bundle_register(kiln_module *module, const char *name,
     return status;
 }
 
-/* The whole. */
+/* ---- The whole ---- */
 
 static void read_bundle(void *data) {
     kiln_module *module = data;

@@ -7,7 +7,9 @@
 
 #include <string.h>
 
-/* Plain fields. One that is zero is left out. A list of them ends with a zeroed one. */
+/* ---- Plain fields ----
+ *
+ * One that is zero is left out. A list of them ends with a zeroed one. */
 
 struct field {
     const char *name;
@@ -84,7 +86,7 @@ static void unpack_fields(const json_t *object, const struct field *field, void 
     }
 }
 
-/* Values. */
+/* ---- Values ---- */
 
 static const struct field arg_fields[] = {
     FIELD(kiln_arg, "kind", NUMBER, kind),
@@ -171,7 +173,7 @@ kiln_named *unpack_values(const struct unpacker *unpacker, const json_t *parent,
     return values;
 }
 
-/* Options. */
+/* ---- Options ---- */
 
 static const struct field config_fields[] = {
     FIELD(kiln_config, "text", TEXT, text),
@@ -303,7 +305,7 @@ kiln_module_options unpack_module_options(const struct unpacker *unpacker, const
     return options;
 }
 
-/* Devices. */
+/* ---- Devices ---- */
 
 static const struct field device_fields[] = {
     FIELD(struct tl_device, "name", TEXT, name),
@@ -325,7 +327,7 @@ struct tl_device unpack_device(const json_t *object) {
     return device;
 }
 
-/* Binaries. */
+/* ---- Binaries ---- */
 
 _Static_assert(sizeof(struct launch_record) == 1328 && sizeof(struct tensor_map_recipe) == 1276,
                "a new field needs a row below, where zero means what older binaries did");

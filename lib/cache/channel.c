@@ -33,7 +33,7 @@ static int milliseconds_left(const struct channel *channel) {
     return now < channel->deadline ? (int)((channel->deadline - now) / MILLISECOND) + 1 : 0;
 }
 
-/* TCP. */
+/* ---- TCP ---- */
 
 static kiln_status wait_for(const struct channel *channel, short event) {
     for (int left; (left = milliseconds_left(channel));)
@@ -232,7 +232,7 @@ static kiln_status tls_start(struct channel *channel, const struct url *url, boo
     return KILN_OK;
 }
 
-/* Either. */
+/* ---- Either ---- */
 
 kiln_status channel_open(struct channel *channel, const struct url *url, uint64_t deadline) {
     *channel = (struct channel){.socket = -1, .deadline = deadline};

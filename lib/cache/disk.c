@@ -34,7 +34,7 @@ bool disk_peek(const struct disk *disk, const char *path, struct text *contents)
            file_read(path, CACHE_MAX_ENTRY_BYTES, contents) == KILN_OK;
 }
 
-/* Listing the folder. */
+/* ---- Listing the folder ---- */
 
 struct file {
     const char *path;
@@ -124,7 +124,7 @@ static kiln_status evict(const struct disk *disk, uint64_t bytes) {
     return status;
 }
 
-/* Reading and writing. */
+/* ---- Reading and writing ---- */
 
 bool disk_read(const struct disk *disk, const char *path, struct text *contents) {
     if (!disk_peek(disk, path, contents))
@@ -156,7 +156,7 @@ void disk_write(const struct disk *disk, const char *folder, const char *path,
         keep_within_limit(disk, contents);
 }
 
-/* The tier. */
+/* ---- The tier ---- */
 
 static bool path_of(const struct disk *disk, struct digest key, char path[PATH_MAX]) {
     char hex[DIGEST_HEX_SIZE];
@@ -232,7 +232,7 @@ kiln_status disk_open(const char *folder, uint64_t limit, bool trusted, struct d
     return status;
 }
 
-/* Looking after it. */
+/* ---- Looking after it ---- */
 
 static kiln_status visit_file(const struct disk *disk, const struct file *file,
                               kiln_cache_visitor visit, void *user) {

@@ -44,7 +44,7 @@ struct remote {
     _Atomic uint64_t slow_time; /* of the latest slow replies in a row, which share one timeout */
 };
 
-/* Commands. */
+/* ---- Commands ---- */
 
 static struct redis *take_session(struct remote *remote) {
     for (int i = 0; i < IDLE_SESSIONS; i++) {
@@ -137,7 +137,7 @@ static enum answer ask_whether(struct remote *remote, struct redis_command comma
     return !answered ? NO_ANSWER : affirms ? YES : NO;
 }
 
-/* Entries. */
+/* ---- Entries ---- */
 
 static void name_entry(const struct remote *remote, const char *kind, struct digest key,
                        char name[NAME_SIZE]) {
@@ -231,7 +231,7 @@ void remote_write(struct remote *remote, const char *kind, struct digest key,
     text_free(&stored);
 }
 
-/* Leases. */
+/* ---- Leases ---- */
 
 static void make_token(char token[DIGEST_HEX_SIZE]) {
     struct digest noise = {clock_nanoseconds(), (uint64_t)getpid()};
@@ -276,7 +276,7 @@ void remote_release(struct lease *lease) {
     lease->remote = NULL;
 }
 
-/* The tier. */
+/* ---- The tier ---- */
 
 static bool read_binary(struct cache_tier *tier, struct digest key, struct text *entry) {
     return remote_read((struct remote *)tier, REMOTE_BINARY, key, entry);

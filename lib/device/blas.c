@@ -35,7 +35,7 @@ static kiln_status check(const char *function, cublasStatus_t result) {
 
 #define BLAS(function, ...) check(#function, blas.function(__VA_ARGS__))
 
-/* Opening. */
+/* ---- Opening ---- */
 
 /* The loader is asked first, since it knows a copy that the host already has. */
 static kiln_status open_version(const char *name, void **library) {
@@ -78,7 +78,9 @@ kiln_status blas_open(const char **place) {
     return status;
 }
 
-/* Handles. A pool's list only grows, so it needs no lock. */
+/* ---- Handles ----
+ *
+ * A pool's list only grows, so it needs no lock. */
 
 struct blas_handle {
     cublasHandle_t cublas;
@@ -131,7 +133,7 @@ void blas_pool_empty(struct blas_pool *pool, void *context) {
         driver_leave(&visit, KILN_OK);
 }
 
-/* Multiplying. */
+/* ---- Multiplying ---- */
 
 static cudaDataType type_of(kiln_dtype dtype) {
     switch (dtype) {

@@ -41,7 +41,7 @@ static CUdeviceptr address_of(const void *memory) {
     return (uintptr_t)memory;
 }
 
-/* Loading. */
+/* ---- Loading ---- */
 
 static kiln_status make_mailbox(struct device *device) {
     void *memory;
@@ -117,7 +117,7 @@ static void unload(struct device *device, struct device_code *code) {
     discard(device, driver.cuModuleUnload, code->module);
 }
 
-/* Launching. */
+/* ---- Launching ---- */
 
 /* Returns how many there are. */
 __attribute__((noinline)) static unsigned
@@ -187,7 +187,7 @@ static bool encode_tensor_map(struct device *device, const struct tensor_map_req
     return driver.cuTensorMapEncodeTiled && encode_tiled(device, request, map) == KILN_OK;
 }
 
-/* Memory. */
+/* ---- Memory ---- */
 
 static kiln_status allocate_here(uint64_t bytes, void **memory) {
     CUdeviceptr address;
@@ -233,7 +233,7 @@ static kiln_status fill(struct device *device, kiln_stream stream, void *to, uin
     RETURN_IN_CONTEXT(device, fill_here(stream, address_of(to), pattern, width, count));
 }
 
-/* Streams and marks. */
+/* ---- Streams and marks ---- */
 
 static kiln_status stream_create(struct device *device, kiln_stream *stream) {
     RETURN_IN_CONTEXT(device, DRIVER(cuStreamCreate, stream, CU_STREAM_NON_BLOCKING));
@@ -295,7 +295,7 @@ static kiln_status mark_interval(struct device *device, device_mark from, device
     RETURN_IN_CONTEXT(device, measure_marks(from, to, nanoseconds));
 }
 
-/* Opening and closing. */
+/* ---- Opening and closing ---- */
 
 static void close_device(struct device *device) {
     struct cuda_device *cuda = (struct cuda_device *)device;

@@ -113,7 +113,9 @@ static struct instance instance_of(struct build *build) {
     return instance;
 }
 
-/* The key. It holds each argument's type, so a binary in a cache has passed the check below. */
+/* ---- The key ----
+ *
+ * It holds each argument's type, so a binary in a cache has passed the check below. */
 
 struct hashing {
     struct build *build;
@@ -142,7 +144,7 @@ kiln_status native_hash(struct build *build, struct hasher *hasher) {
     return protect(hash_call, &(struct hashing){build, hasher});
 }
 
-/* Arguments against parameters. */
+/* ---- Arguments against parameters ---- */
 
 static bool is_integer(kiln_dtype dtype) {
     return dtype >= KILN_BOOL && dtype <= KILN_U64;
@@ -222,7 +224,7 @@ static void match_arguments(struct build *build, struct cu_types types) {
     build->binary.access = access;
 }
 
-/* Compiling. */
+/* ---- Compiling ---- */
 
 static bool names_target(const char *option) {
     option += strspn(option, "-");

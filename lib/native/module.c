@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* Modules. */
+/* ---- Modules ---- */
 
 struct loading {
     kiln_module *module;
@@ -165,7 +165,7 @@ static bool can_compile(const kiln_module *module) {
     return native_is_ptx(module) || ((const struct native_source *)module->source)->nvrtc_path;
 }
 
-/* Kernels. */
+/* ---- Kernels ---- */
 
 struct description {
     kiln_kernel *kernel;

@@ -37,7 +37,7 @@ enum causality {
     LAST_SEES_ALL
 };
 
-/* Tracing. */
+/* ---- Tracing ---- */
 
 /* Where an operator has each argument, or 0 if it has none. Queries, keys and values are first. */
 struct form {
@@ -93,7 +93,7 @@ const struct py_native attention_operators[] = {
     {0},
 };
 
-/* Lowering. */
+/* ---- Lowering ---- */
 
 /* An operator may pad the queries' axis, or add one of a single element. */
 static void check_log_sums(const kiln_arg *sums, const int64_t *queries) {

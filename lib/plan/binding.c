@@ -35,7 +35,7 @@ struct binding binding_create(struct arena *arena, const kiln_plan *plan) {
     };
 }
 
-/* Kinds, types and devices. */
+/* ---- Kinds, types and devices ---- */
 
 static void check_sound(const struct subject *subject) {
     if (arg_check(subject->arg) != KILN_OK)
@@ -103,7 +103,7 @@ static kiln_arg element_of(const kiln_arg *tensor) {
     return kiln_int(kiln_dtype_size(dtype) == sizeof bits ? bits : (int64_t)real);
 }
 
-/* Layouts. */
+/* ---- Layouts ---- */
 
 struct axes_text {
     char bytes[KILN_PLAN_MAX_RANK * 22 + 8];
@@ -155,7 +155,7 @@ static void check_stated_layout(const struct subject *subject, const kiln_arg *c
     check_layout(subject, &wanted);
 }
 
-/* The three roles. */
+/* ---- The three roles ---- */
 
 static bool has_layout(const struct port *port) {
     return port->view && port->view->rank >= 0;

@@ -51,7 +51,7 @@ static struct py_value *evaluate_one(struct py *py, const char *what, const char
     return values->items[0];
 }
 
-/* One call of the API. */
+/* ---- One call of the API ---- */
 
 struct addition {
     void (*add)(struct py *py, const struct addition *addition);
@@ -101,7 +101,7 @@ static kiln_status add(kiln_plan *plan, struct addition addition) {
     return py_run(plan->tracer->py, NULL, add_or_undo, &addition);
 }
 
-/* Values. */
+/* ---- Values ---- */
 
 static void bind(struct py *py, const char *name, struct py_value *value) {
     struct py_scope *names = &tracer_of(py)->scope->locals;
@@ -191,7 +191,7 @@ kiln_status kiln_plan_declare(kiln_plan *plan, kiln_role role, const kiln_plan_v
     return add(plan, addition);
 }
 
-/* Steps. */
+/* ---- Steps ---- */
 
 static const kiln_config *copy_config(struct py *py, const kiln_config *config) {
     struct arena *arena = plan_arena(py);

@@ -34,7 +34,7 @@ enum setting {
     SETTING_COUNT
 };
 
-/* Tracing. */
+/* ---- Tracing ---- */
 
 /* One value serves every axis. */
 static struct py_value *setting_for(struct py *py, struct py_value *values, int axis, int axes) {
@@ -93,7 +93,7 @@ const struct py_native convolution_operators[] = {
     {0},
 };
 
-/* Lowering. */
+/* ---- Lowering ---- */
 
 struct convolution {
     const struct argument *operands;

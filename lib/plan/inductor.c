@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* The benchmark's examples. */
+/* ---- The benchmark's examples ---- */
 
 static const int64_t *read_integers(struct py *py, const struct py_value *tuple) {
     int64_t *integers = NEW_ARRAY(plan_arena(py), int64_t, tuple->count);
@@ -92,7 +92,7 @@ static void survey(struct py *py) {
     wrapper_register(py, kernels);
 }
 
-/* Inputs and constants. */
+/* ---- Inputs and constants ---- */
 
 static struct port *add_port(struct py *py, kiln_role role, const char *name) {
     const kiln_arg *example = map_get_string(&tracer_of(py)->examples, name);
@@ -147,7 +147,7 @@ static struct py_value *find_constant(struct py_frame *frame, const char *name) 
     return value;
 }
 
-/* The dialect. */
+/* ---- The dialect ---- */
 
 static const struct py_dialect dialect;
 
@@ -220,7 +220,7 @@ static bool execute(struct py_frame *frame, const struct py_node *node, enum py_
 
 static const struct py_dialect dialect = {execute, evaluate, find_constant};
 
-/* The whole. */
+/* ---- The whole ---- */
 
 static void add_output(struct py *py, struct py_value *value) {
     const kiln_plan *plan = tracer_of(py)->plan;

@@ -23,7 +23,7 @@ struct run {
     struct schedule *schedule;
 };
 
-/* Schedules. */
+/* ---- Schedules ---- */
 
 static void free_schedules(struct device *device, struct schedule *schedule) {
     while (schedule) {
@@ -79,7 +79,7 @@ static kiln_status find_schedule(struct run *run) {
     return KILN_OK;
 }
 
-/* Memory. */
+/* ---- Memory ---- */
 
 static kiln_status wait_for_gpu(struct run *run) {
     if (!run->instance->host_is_busy)
@@ -139,7 +139,7 @@ static kiln_status find_workspace(struct run *run, bool is_apart) {
     return KILN_OK;
 }
 
-/* Running. */
+/* ---- Running ---- */
 
 static void take_inputs(void *data) {
     struct run *run = data;
@@ -246,7 +246,7 @@ kiln_status kiln_instance_run(kiln_instance *instance, kiln_stream stream, const
     return status;
 }
 
-/* Creating and destroying. */
+/* ---- Creating and destroying ---- */
 
 struct creation {
     kiln_instance *instance;

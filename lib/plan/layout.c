@@ -46,7 +46,7 @@ kiln_arg layout_view(struct arena *arena, const struct layout *layout,
     return tensor;
 }
 
-/* Placing. */
+/* ---- Placing ---- */
 
 static struct site first_site(struct arena *arena, const kiln_plan *plan,
                               const struct binding *binding, const struct storage *storage) {
@@ -160,7 +160,7 @@ struct layout layout_create(struct arena *arena, const kiln_plan *plan,
     return layout;
 }
 
-/* What a host can ask without running. */
+/* ---- What a host can ask without running ---- */
 
 struct query {
     const kiln_plan *plan;

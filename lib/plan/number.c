@@ -68,7 +68,7 @@ static const struct py_foreign_class size_class = {
     .repr = repr,
 };
 
-/* Functions. */
+/* ---- Functions ---- */
 
 static const struct function {
     const char *name;

@@ -43,7 +43,7 @@ bool operator_device_is_host(struct py *py, struct py_value *device) {
     return false;
 }
 
-/* Kiln's own. */
+/* ---- Kiln's own ---- */
 
 struct product {
     struct py_value *addend, *a, *b, *out, *alpha, *beta;
@@ -208,7 +208,7 @@ static struct py_value *call_own(struct py *py, const char *name, const struct p
     return py_none();
 }
 
-/* The host's. */
+/* ---- The host's ---- */
 
 static const kiln_external *find_external(const kiln_plan *plan, const char *name) {
     for (int i = 0; i < plan->externals.count; i++)

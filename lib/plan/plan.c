@@ -79,7 +79,7 @@ kiln_status plan_routine(kiln_plan *plan, bool is_apart, enum routine routine,
     return status;
 }
 
-/* Creating and destroying. */
+/* ---- Creating and destroying ---- */
 
 static void add_external(kiln_plan *plan, const kiln_external *external) {
     if (!external->name || !external->function)

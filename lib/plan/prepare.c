@@ -42,7 +42,7 @@ static void release(struct preparation *preparation) {
     arena_release(&preparation->arena);
 }
 
-/* Kernels. */
+/* ---- Kernels ---- */
 
 static kiln_status compile(const struct action *action, const kiln_config *config) {
     kiln_launch_options options = action->options;
@@ -117,7 +117,7 @@ static void prepare_kernels(void *data) {
     parallel_for(preparation->rivals.count, processor_count(), prepare_rival, preparation);
 }
 
-/* cuBLAS. */
+/* ---- cuBLAS ---- */
 
 static kiln_status record_products(void *data) {
     const struct preparation *preparation = data;
@@ -171,7 +171,7 @@ kiln_status instance_prepare(kiln_instance *instance, struct schedule *schedule,
     return status;
 }
 
-/* Compiling ahead of any instance. */
+/* ---- Compiling ahead of any instance ---- */
 
 struct rehearsal {
     struct preparation preparation;

@@ -42,7 +42,7 @@ static kiln_status record_piece(kiln_instance *instance, struct action *action, 
     return graph_piece_end(stream, piece);
 }
 
-/* The whole segment. */
+/* ---- The whole segment ---- */
 
 static kiln_status set_mark(kiln_instance *instance, device_mark *mark, int lane) {
     struct device *device = instance->device;
@@ -112,7 +112,7 @@ static kiln_status build(kiln_instance *instance, struct segment *segment) {
     return build(instance, segment);
 }
 
-/* Only what has moved. */
+/* ---- Only what has moved ---- */
 
 static kiln_status record_stale(void *data) {
     struct recording *recording = data;

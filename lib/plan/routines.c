@@ -47,7 +47,7 @@ void routine_expect_type(const char *what, const kiln_arg *tensor, kiln_dtype dt
              kiln_dtype_name(tensor->dtype), kiln_dtype_name(dtype));
 }
 
-/* Copies and fills. */
+/* ---- Copies and fills ---- */
 
 struct argument routine_broadcast(struct lowering *lowering, struct argument from,
                                   const kiln_arg *to) {
@@ -143,7 +143,7 @@ static void lower_fold(struct lowering *lowering, struct argument to, struct arg
                                  integer(FOLD_BLOCK)));
 }
 
-/* Products. */
+/* ---- Products ---- */
 
 enum axis {
     BATCH,

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* Actions. */
+/* ---- Actions ---- */
 
 static struct argument lower_operand(struct lowering *lowering, const struct operand *operand) {
     struct schedule *schedule = lowering->schedule;
@@ -153,7 +153,7 @@ static void lower_output(struct lowering *lowering, int output) {
             port->view->storage->role != KILN_INPUT;
 }
 
-/* The whole. */
+/* ---- The whole ---- */
 
 static void prepare_event(struct arena *arena, struct action *action) {
     int count = action->kernel ? action->kernel->slot_count : action->count;

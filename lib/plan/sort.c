@@ -28,7 +28,7 @@ enum {
     SPARES /* two pairs, unless the lines are sure to be short */
 };
 
-/* Tracing. */
+/* ---- Tracing ---- */
 
 static struct py_value *trace_sort(struct py *py, struct py_value *tensor, struct py_value *dim,
                                    struct py_value *kept, bool is_descending) {
@@ -72,7 +72,7 @@ const struct py_native sort_operators[] = {
     {0},
 };
 
-/* Lowering. */
+/* ---- Lowering ---- */
 
 /* A shape or strides, with the sorted axis last. */
 static struct argument by_lines(struct lowering *lowering, const struct argument *operands,

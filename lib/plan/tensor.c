@@ -69,7 +69,7 @@ kiln_dtype tensor_dtype_named(struct py *py, struct py_value *dtype) {
     return found;
 }
 
-/* Layouts. */
+/* ---- Layouts ---- */
 
 static const struct size **read_axes(struct py *py, struct py_value *axes, int *count) {
     struct py_value *items = py_items(py, axes);
@@ -257,7 +257,7 @@ void tensor_assert_layout(struct py *py, struct py_value *tensor, struct py_valu
         give_result(py, result->call, MAX(result->index, 0), tensor);
 }
 
-/* Results of externals and operators. */
+/* ---- Results of externals and operators ---- */
 
 /* As in `randperm(n, dtype=torch.int64)`. */
 static kiln_dtype requested_result(const struct step *call) {
@@ -315,7 +315,7 @@ struct py_value *tensor_result(struct py *py, struct step *call, int index) {
         py, (struct tensor){trace_temporary(py, dtype, returns_on_host(py, call)), call, index});
 }
 
-/* Methods. */
+/* ---- Methods ---- */
 
 /* What size() gives for an input whose rank is not known yet. */
 struct axes {

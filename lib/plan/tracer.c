@@ -50,7 +50,7 @@ const char *trace_place(struct py *py) {
     return arena_format(&plan->arena, "step %d", plan->steps.count);
 }
 
-/* Ports and storages. */
+/* ---- Ports and storages ---- */
 
 struct port *trace_port(struct py *py, kiln_role role, const char *name, kiln_arg_kind kind) {
     kiln_plan *plan = tracer_of(py)->plan;
@@ -110,7 +110,7 @@ void trace_condition(struct py *py, const struct size *test) {
         py_raise(py, "AssertionError", "the sizes do not agree");
 }
 
-/* Steps. */
+/* ---- Steps ---- */
 
 static kiln_arg constant_of(struct py *py, struct py_value *value) {
     struct arena *arena = plan_arena(py);
@@ -288,7 +288,7 @@ void trace_fill(struct py *py, struct py_value *to, struct py_value *number) {
     trace_step(py, STEP_FILL, (struct py_value *[]){to, number}, 2);
 }
 
-/* Finishing. */
+/* ---- Finishing ---- */
 
 struct typing {
     struct py *py;

@@ -12,7 +12,9 @@ enum {
     MEASURE_MS = 4
 };
 
-/* Triton kernels. They are the plan's, and last as long as its arena. */
+/* ---- Triton kernels ----
+ *
+ * They are the plan's, and last as long as its arena. */
 
 struct embedded {
     kiln_runtime *runtime;
@@ -102,7 +104,7 @@ static struct py_value *call_triton(struct py *py, struct py_value **args) {
     return py_foreign(py, &embedded_class, embedded);
 }
 
-/* AsyncCompile. */
+/* ---- AsyncCompile ---- */
 
 /* Kernels that do the same work, among which PyTorch would choose by timing. The first is taken,
  * with the slices of the arguments that are its own. */
@@ -158,7 +160,7 @@ static struct py_value *new_compiler(struct py *py, struct py_value **args) {
     return py_foreign(py, &compiler_class, tracer_of(py));
 }
 
-/* Tensors and devices. */
+/* ---- Tensors and devices ---- */
 
 static struct py_value *call_empty(struct py *py, struct py_value **args) {
     return tensor_allocate(py, args[0], args[1], tensor_dtype_named(py, args[2]),

@@ -39,7 +39,7 @@ static void free_job(struct job *job) {
     heap_free(job);
 }
 
-/* The thread. */
+/* ---- The thread ---- */
 
 /* The caller's stream may be gone by now, so even a job that is dropped needs one of its own. */
 static kiln_status tune(struct job *job, bool is_dropped) {
@@ -102,7 +102,9 @@ static void *work(void *data) {
     return NULL;
 }
 
-/* The queue. These need the tuning's lock. */
+/* ---- The queue ----
+ *
+ * These need the tuning's lock. */
 
 /* A thread that has finished is joined. One from before a fork is not here, and nor is the device
  * that its jobs were for. */
@@ -139,7 +141,7 @@ static void await_jobs(struct tuning *tuning) {
     tidy(&tuning->background);
 }
 
-/* Jobs. */
+/* ---- Jobs ---- */
 
 static int count_jobs(struct tuning *tuning, const struct config *config) {
     int count = 0;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Constraints. */
+/* ---- Constraints ---- */
 
 bool tune_meets_constraints(struct arena *arena, const struct call *call,
                             const struct config *config) {
@@ -28,7 +28,7 @@ bool tune_meets_constraints(struct arena *arena, const struct call *call,
     return true;
 }
 
-/* Pruning. */
+/* ---- Pruning ---- */
 
 struct estimate {
     const struct config *config;
@@ -197,7 +197,7 @@ struct candidates tune_candidates(struct arena *arena, const struct call *call,
     return pruning.candidates;
 }
 
-/* Winners that were stored as text. */
+/* ---- Winners that were stored as text ---- */
 
 struct reading {
     struct tuning *tuning;

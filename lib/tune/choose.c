@@ -56,7 +56,7 @@ bool tune_still_holds(const struct call *call, const struct choice *choice) {
            (choice->term == WHILE_FROZEN ? freezing : !freezing && is_capturing(call));
 }
 
-/* Choices that need no timing. */
+/* ---- Choices that need no timing ---- */
 
 static bool is_fatal(kiln_status status) {
     return status == KILN_ERROR_MEMORY || status == KILN_ERROR_DEVICE_LOST ||
@@ -184,7 +184,7 @@ static bool take_if_empty(struct decision *d) {
     return true;
 }
 
-/* Choices that do. */
+/* ---- Choices that do ---- */
 
 static void hold_contest(struct decision *d) {
     struct verdict verdict = contest_run(&d->arena, d->call, d->roster, d->candidates, d->purpose);
@@ -200,7 +200,7 @@ static void hold_contest(struct decision *d) {
     d->choice.result = store_add(d->tuning, d->roster, &verdict.result);
 }
 
-/* Remembering. */
+/* ---- Remembering ---- */
 
 static const struct choice *lasting_choice(struct tuning *tuning, const struct choice *choice) {
     uint64_t key[] = {(uintptr_t)choice->config, choice->term, choice->origin,
@@ -274,7 +274,9 @@ static void decide(void *data) {
     tune_locked(d->tuning, remember, d);
 }
 
-/* Claims. A claim made before a fork has no thread behind it. */
+/* ---- Claims ----
+ *
+ * A claim made before a fork has no thread behind it. */
 
 static const struct claim *find_claim(const struct decision *d) {
     size_t bytes = (size_t)tune_key_length(d->tuning) * sizeof *d->words;

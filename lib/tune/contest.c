@@ -30,7 +30,7 @@ struct contest {
     uint64_t start;
 };
 
-/* Buffers. */
+/* ---- Buffers ---- */
 
 static void add_buffers(struct arena *arena, struct buffers *buffers, struct buffer buffer) {
     if (arg_is_memory(buffer.arg))
@@ -52,7 +52,7 @@ struct buffers tune_list_buffers(struct arena *arena, const struct call *copy) {
     return buffers;
 }
 
-/* Hooks. */
+/* ---- Hooks ---- */
 
 static kiln_status before_launch(struct contest *contest, const struct call *call,
                                  struct setting setting, bool reset_only) {
@@ -102,7 +102,7 @@ static void reset_for_launch(struct contest *contest, const struct call *call,
     or_fail(before_launch(contest, &entry->call, entry->setting, true));
 }
 
-/* The subject. */
+/* ---- The subject ---- */
 
 static kiln_status plan(struct search *search, struct trial *trial) {
     struct contest *contest = (struct contest *)search;
@@ -233,7 +233,7 @@ static kiln_status neighbours(struct search *search, const struct trial *trial, 
 static const struct subject_ops listed_ops = {plan, build, run, report, NULL};
 static const struct subject_ops descending_ops = {plan, build, run, report, neighbours};
 
-/* Contests. */
+/* ---- Contests ---- */
 
 static void close_contest(void *data) {
     struct contest *contest = data;

@@ -30,7 +30,7 @@ struct setup {
     struct hasher hasher;
 };
 
-/* The scope. */
+/* ---- The scope ---- */
 
 static kiln_status run_in_module(void *module, struct arena *scratch,
                                  void (*body)(struct py *py, void *data), void *data) {
@@ -68,7 +68,7 @@ static void open_scope(struct setup *setup) {
     };
 }
 
-/* Decorators. */
+/* ---- Decorators ---- */
 
 static bool has_own_configs(const struct setup *setup) {
     return setup->options->config_count || setup->tuning->options.space;
@@ -133,7 +133,7 @@ static void read_heuristics(struct py *py, struct setup *setup) {
     tuning->outer_formulas = formulas;
 }
 
-/* Configs. */
+/* ---- Configs ---- */
 
 static void note_names(struct py *py, struct setup *setup, const struct draft *draft) {
     for (int i = 0; i < draft->values.count; i++) {
@@ -247,7 +247,7 @@ static struct roster *list_configs(struct py *py, struct setup *setup) {
     return roster;
 }
 
-/* The key. */
+/* ---- The key ---- */
 
 static void add_to_key(struct tuning *tuning, struct formula formula, const char *name) {
     if (tuning->key.count == TUNING_MAX_KEY_LENGTH)
@@ -324,7 +324,7 @@ static void read_resets(struct py *py, struct setup *setup) {
     }
 }
 
-/* The whole. */
+/* ---- The whole ---- */
 
 static void hash_surroundings(struct setup *setup) {
     const struct tuning *tuning = setup->tuning;

@@ -32,7 +32,7 @@ static bool applies(const struct record *record, const struct roster *roster) {
     return record->is_imported || digest_equal(record->identity, roster->identity);
 }
 
-/* In memory. */
+/* ---- In memory ---- */
 
 struct errand {
     struct tuning *tuning;
@@ -69,7 +69,7 @@ static const struct result *keep(struct errand errand) {
     return errand.result;
 }
 
-/* On disk. */
+/* ---- On disk ---- */
 
 static const struct disk *disk_of(const struct tuning *tuning) {
     return tuning->kernel->runtime->disk;
@@ -160,7 +160,7 @@ static void write_file(struct visit *visit, const struct key *key) {
                    &visit->bytes);
 }
 
-/* In the remote cache. */
+/* ---- In the remote cache ---- */
 
 static struct remote *remote_of(const struct tuning *tuning) {
     return tuning->kernel->runtime->remote;
@@ -182,7 +182,7 @@ static void read_remote(void *data) {
         write_file(visit, visit->key);
 }
 
-/* All of them. */
+/* ---- All of them ---- */
 
 static void write_out(void *data) {
     struct visit *visit = data;
@@ -243,7 +243,7 @@ struct result_list store_list(struct arena *arena, struct tuning *tuning,
     return list;
 }
 
-/* Export and import. */
+/* ---- Export and import ---- */
 
 struct transfer {
     struct tuning *tuning;

@@ -12,7 +12,7 @@
 #define OUT_OF_LINE static __attribute__((noinline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Heuristics. */
+/* ---- Heuristics ---- */
 
 static bool may_flip(const struct formula *formula, struct expr_value value) {
     return value.kind == KILN_ARG_BOOL && !formula_is_constant(formula) &&
@@ -59,7 +59,7 @@ kiln_status tune_run_outer(struct call *call, kiln_arg *room, struct flips *flip
     return run_outer(call, call->kernel->tuning, room, flips);
 }
 
-/* Applying a config. */
+/* ---- Applying a config ---- */
 
 struct derivation {
     struct catalog *catalog;
@@ -163,7 +163,7 @@ OUT_OF_LINE kiln_status run_config_hook(const struct call *call, struct setting 
     return status;
 }
 
-/* Grids. */
+/* ---- Grids ---- */
 
 kiln_status tune_ask_row(struct tuning *tuning, const struct config *config) {
     struct grid_row *row = config->row;
@@ -215,7 +215,9 @@ kiln_status tune_grid(const struct call *call, const struct config *config, int6
     return find_grid(call, config, grid);
 }
 
-/* Keys. A key's words are its values, and then a hash of their kinds and of the call's dtypes. */
+/* ---- Keys ----
+ *
+ * A key's words are its values, and then a hash of their kinds and of the call's dtypes. */
 
 static int64_t bucket_of(int64_t value) {
     return value > 2 && value <= INT64_C(1) << 62 ? INT64_C(1) << ceil_log2((uint64_t)value)
@@ -296,7 +298,7 @@ struct key tune_key_describe(struct arena *arena, const struct call *call) {
     return (struct key){text_string(&text), text_string(&family), integers.items, integers.count};
 }
 
-/* Launching. */
+/* ---- Launching ---- */
 
 OUT_OF_LINE kiln_status choose_slowly(const struct call *call, const struct choice *known,
                                       const struct config **config) {

@@ -50,7 +50,7 @@ static struct census take_census(struct host *host) {
     return census;
 }
 
-/* Other processes. */
+/* ---- Other processes ---- */
 
 enum {
     CHILD_COMPILED = 1,
@@ -140,7 +140,7 @@ static void the_default_folder_follows_xdg(void **state) {
     assert_int_equal(host_run_self("cpu", "1", only_home), cold | CHILD_LACKED_CACHE);
 }
 
-/* Keys. */
+/* ---- Keys ---- */
 
 static int64_t run_file(struct host *host, const char *helpers, const char *kernel) {
     host_write_file(host, "helpers.py", helpers);
@@ -227,7 +227,7 @@ static void a_cached_assert_names_its_line_of_today(void **state) {
     assert_int_equal(host_event_count(KILN_EVENT_COMPILE), 1);
 }
 
-/* Damage. */
+/* ---- Damage ---- */
 
 static void flip_bit(const char *path, off_t offset) {
     int file = open(path, O_RDWR);
@@ -286,7 +286,7 @@ static void nothing_is_stored_once_the_device_is_lost(void **state) {
     assert_int_equal(take_census(host).sound, 0);
 }
 
-/* Bad disks. */
+/* ---- Bad disks ---- */
 
 static void a_full_disk_fails_no_launch(void **state) {
     struct host *host = host_of(state);
@@ -340,7 +340,7 @@ static void what_others_can_write_is_not_trusted(void **state) {
     assert_true(compiles_for(host, 5));
 }
 
-/* The limit. */
+/* ---- The limit ---- */
 
 /* File times are coarse, so this stands in for the passing of time. */
 static void age_entry(void *user, const kiln_cache_entry *entry) {

@@ -82,7 +82,7 @@ static void assert_balanced(const struct ledger *ledger) {
     assert_int_equal(ledger->mistakes, 0);
 }
 
-/* Launches and waits. */
+/* ---- Launches and waits ---- */
 
 static void the_per_thread_stream_can_be_captured(void **state) {
     struct host *host = host_of(state);
@@ -140,7 +140,7 @@ static void the_background_calls_the_host_in_its_context(void **state) {
     assert_balanced(ledger);
 }
 
-/* Plans and weights. */
+/* ---- Plans and weights ---- */
 
 /* y = x * x, by way of cuBLAS and a temporary. */
 static kiln_plan *squaring(struct host *host) {

@@ -57,7 +57,7 @@ static bool load_tune_and_destroy(kiln_runtime *runtime, int kind) {
     return right;
 }
 
-/* Processes. */
+/* ---- Processes ---- */
 
 static int be_child(const char *cache, int first_kind) {
     kiln_runtime_options options = {
@@ -155,7 +155,9 @@ static void each_draft_has_a_name_of_its_own(void **state) {
     assert_true(drafts >= 3);
 }
 
-/* Threads. Each shares a runtime, a module and a kernel with the rest, and has its own of each. */
+/* ---- Threads ----
+ *
+ * Each shares a runtime, a module and a kernel with the rest, and has its own of each. */
 
 struct member {
     pthread_t thread;

@@ -27,7 +27,7 @@ static void multiply(const double *a, const double *b, double *c, int m, int n, 
                 c[i * n + j] += a[i * k + l] * b[l * n + j];
 }
 
-/* tl.dot. */
+/* ---- tl.dot ---- */
 
 struct shape {
     const char *batch_sizes; /* each followed by a comma */

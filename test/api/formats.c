@@ -24,7 +24,7 @@ static kiln_kernel *register_sample(struct host *host, const char *name, const c
     return kernel;
 }
 
-/* Opening them. */
+/* ---- Opening them ---- */
 
 static void count_entry(void *count, const kiln_cache_entry *entry) {
     assert_true(entry->sound);
@@ -68,7 +68,7 @@ static void a_case_opens(void **state) {
     assert_non_null(strstr(shell(1, "$KILN check --device cpu $TMPDIR/later.json"), "newer Kiln"));
 }
 
-/* Writing the cache entry. */
+/* ---- Writing the cache entry ---- */
 
 static int write_sample(void) {
     void *state;

@@ -212,7 +212,7 @@ static void the_next_launch_reports_a_failed_assert(void **state) {
     assert_int_equal(host_read_int(host, out, 0), 0);
 }
 
-/* Contexts. */
+/* ---- Contexts ---- */
 
 static void *current_context(void) {
     void *context = &context;
@@ -293,7 +293,7 @@ static void a_cold_launch_keeps_a_capture_valid(void **state) {
     set_context(NULL);
 }
 
-/* Shared memory. */
+/* ---- Shared memory ---- */
 
 static const char product_source[] =
     "@triton.jit\n"
@@ -323,7 +323,7 @@ static void shared_memory_up_to_the_cards_limit(void **state) {
                    KILN_ERROR_RESOURCES, limit);
 }
 
-/* The driver's failures. */
+/* ---- The driver's failures ---- */
 
 static void a_driver_failure_is_named_and_passes(void **state) {
     struct host *host = host_of(state);
@@ -353,7 +353,7 @@ static void a_driver_failure_is_named_and_passes(void **state) {
     assert_int_equal(host_read_int(host, out, 0), 3);
 }
 
-/* Threads. */
+/* ---- Threads ---- */
 
 enum {
     THREADS = 8
@@ -410,7 +410,7 @@ static void threads_compile_each_binary_once(void **state) {
     assert_int_equal(host_read_int(host, launchers[0].out, 0), 16);
 }
 
-/* With no device. */
+/* ---- With no device ---- */
 
 static void a_runtime_with_no_device_compiles_for_its_target(void **state) {
     struct host *host = *state;

@@ -253,7 +253,7 @@ static void descriptors_alternatives_and_marks(void **state) {
     }
 }
 
-/* Externals. */
+/* ---- Externals ---- */
 
 static const char mixed[] = "def call(args):\n"
                             "    arg0_1, = args\n"
@@ -406,7 +406,7 @@ static void what_is_unsupported_names_its_line(void **state) {
                    "has no 'call'");
 }
 
-/* The command. */
+/* ---- The command ---- */
 
 static void write_case(struct host *host, const char *name, int last) {
     char text[1024];

@@ -180,7 +180,7 @@ static void check(struct program *program, float tolerance) {
     release(program);
 }
 
-/* Convolutions. */
+/* ---- Convolutions ---- */
 
 static const struct convolution {
     const char *type;
@@ -245,7 +245,7 @@ static void convolutions_of_every_kind(void **state) {
     }
 }
 
-/* Attention. */
+/* ---- Attention ---- */
 
 static const struct attention {
     const char *type, *call;
@@ -308,7 +308,7 @@ static void attention_of_every_kind(void **state) {
     }
 }
 
-/* Sorting. */
+/* ---- Sorting ---- */
 
 static const struct sort {
     const char *type, *call;
@@ -357,7 +357,7 @@ static void sorts_are_stable_and_put_nan_highest(void **state) {
     }
 }
 
-/* Products. */
+/* ---- Products ---- */
 
 static void products_scaled_summed_and_as_a_convolution(void **state) {
     struct program p = {.host = host_of(state)};
@@ -384,7 +384,7 @@ static void products_scaled_summed_and_as_a_convolution(void **state) {
     check(&p, 0);
 }
 
-/* Refusals. */
+/* ---- Refusals ---- */
 
 #define CONVOLVE(w, stride, groups) \
     "aten.convolution(x, " w ", None, [" stride "], [0], [1], False, [0], " groups ")"

@@ -139,7 +139,7 @@ static void temporaries_share_the_hosts_workspace(void **state) {
     run_chain(host, instance, x, y, 256, 0);
 }
 
-/* Subscribers. */
+/* ---- Subscribers ---- */
 
 struct tally {
     int entered, replayed, external, captured, completed;
@@ -316,7 +316,7 @@ static void cuda_and_triton_share_a_graph(void **state) {
     }
 }
 
-/* Copies, fills and products. */
+/* ---- Copies, fills and products ---- */
 
 static void copies_rearrange_and_fills_keep_to_their_views(void **state) {
     struct host *host = host_of(state);
@@ -434,7 +434,7 @@ static void products_are_right_in_every_layout(void **state) {
     }
 }
 
-/* Bad input, and failures. */
+/* ---- Bad input, and failures ---- */
 
 /* A malformed URL is refused, so it shows whether anything reads the variable. */
 static void the_cpus_share_of_a_plan_heeds_the_hosts_choice_of_remote_cache(void **state) {

@@ -35,7 +35,7 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-/* Servers. */
+/* ---- Servers ---- */
 
 static struct {
     pid_t process;
@@ -104,7 +104,7 @@ static int tear_down(void **state) {
     return host_tear_down(state);
 }
 
-/* Machines. */
+/* ---- Machines ---- */
 
 static kiln_kernel *register_fill(struct host *host, uint32_t config_count) {
     kiln_kernel_options options = {
@@ -283,7 +283,7 @@ static void tls_checks_the_servers_certificate(void **state) {
     assert_refused(kiln_cache_ping(host->runtime), KILN_ERROR_IO, "certificate verify failed");
 }
 
-/* Servers that misbehave. */
+/* ---- Servers that misbehave ---- */
 
 struct fake {
     const char *reply; /* to each command; NULL to quote the command in an error */

@@ -35,7 +35,7 @@ static void import_two(kiln_kernel *kernel, const char *small, const char *large
     assert_ok(kiln_kernel_import_winners(kernel, json));
 }
 
-/* Stored results. */
+/* ---- Stored results ---- */
 
 static void a_result_outlives_its_process(void **state) {
     struct host *host = host_of(state);
@@ -161,7 +161,7 @@ static void winners_are_exported_and_imported(void **state) {
     free(json);
 }
 
-/* Keys. */
+/* ---- Keys ---- */
 
 static void an_empty_input_launches_and_stores_nothing(void **state) {
     struct host *host = host_of(state);
@@ -207,7 +207,7 @@ static void tuning_stops_at_the_key_limit(void **state) {
     assert_ptr_equal(resolve(kernel, 29).config, resolve(kernel, 3).config);
 }
 
-/* Pins. */
+/* ---- Pins ---- */
 
 static void a_pin_fixes_some_parameters_or_all(void **state) {
     struct host *host = host_of(state);
@@ -232,7 +232,7 @@ static void a_pin_fixes_some_parameters_or_all(void **state) {
                    "'n'");
 }
 
-/* Capture and freezing. */
+/* ---- Capture and freezing ---- */
 
 static void a_first_call_under_capture_is_not_timed(void **state) {
     struct host *host = host_of(state);
@@ -301,7 +301,7 @@ static void a_frozen_miss_takes_the_nearest_winner_or_fails(void **state) {
                    "kiln_freezing");
 }
 
-/* The background. */
+/* ---- The background ---- */
 
 static void the_background_tunes_on_copies(void **state) {
     struct host *host = host_of(state);

@@ -16,7 +16,7 @@ enum {
     HALF_TWO = 0x4000
 };
 
-/* Memory. */
+/* ---- Memory ---- */
 
 static void the_call_that_tunes_increments_once(void **state) {
     struct host *host = host_of(state);
@@ -130,7 +130,7 @@ static void tuning_and_timing_alone_change_nothing(void **state) {
     assert_all(host, x, 0);
 }
 
-/* Hooks. */
+/* ---- Hooks ---- */
 
 static kiln_arg half_ones(struct host *host) {
     uint16_t ones[HALVES];
@@ -347,7 +347,7 @@ static void a_hook_that_cannot_run_is_an_error(void **state) {
     assert_non_null(strstr(kiln_last_error(), "tuned.py:"));
 }
 
-/* Which configs are tried. */
+/* ---- Which configs are tried ---- */
 
 static void the_faster_config_wins(void **state) {
     struct host *host = host_of(state);
@@ -476,7 +476,7 @@ static void heuristics_run_on_both_sides_of_the_choice(void **state) {
     assert_int_equal(host_event_count(KILN_EVENT_TUNED), 2);
 }
 
-/* Threads and faults. */
+/* ---- Threads and faults ---- */
 
 struct caller {
     kiln_kernel *kernel;

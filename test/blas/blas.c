@@ -179,7 +179,7 @@ static cublasStatus_t destroy(void *object) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* cuBLAS. */
+/* ---- cuBLAS ---- */
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
     struct handle made = {0};
@@ -244,7 +244,9 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_operation
                                       c_leading, 0, 1, arithmetic, algorithm);
 }
 
-/* cuBLASLt. An algorithm is the alignments that the heuristic was promised. */
+/* ---- cuBLASLt ----
+ *
+ * An algorithm is the alignments that the heuristic was promised. */
 
 struct operation {
     cublasComputeType_t arithmetic;

@@ -20,7 +20,9 @@ void host_expect(kiln_status got, kiln_status wanted, const char *words, const c
     _fail(file, line);
 }
 
-/* Events. Launches are left out, so that they take the path with no subscriber. */
+/* ---- Events ----
+ *
+ * Launches are left out, so that they take the path with no subscriber. */
 
 static atomic_int event_counts[32];
 static kiln_subscription *counter;
@@ -44,7 +46,7 @@ int host_event_count(kiln_event_kind kind) {
     return event_counts[kind];
 }
 
-/* Hosts. */
+/* ---- Hosts ---- */
 
 static int set_up(void **state, kiln_device_kind device) {
     struct host *host = calloc(1, sizeof *host);
@@ -126,7 +128,7 @@ const struct sim_control *host_simulator(void) {
     return host_driver_function("sim_control");
 }
 
-/* Kernels. */
+/* ---- Kernels ---- */
 
 kiln_module *host_module(struct host *host, const char *source) {
     char *text;
@@ -160,7 +162,7 @@ kiln_kernel *host_kernel(kiln_module *module, const char *name, const char *grid
     return kernel;
 }
 
-/* Memory. */
+/* ---- Memory ---- */
 
 kiln_arg host_buffer(struct host *host, kiln_dtype dtype, int64_t count, const void *contents) {
     uint64_t bytes = (uint64_t)count * kiln_dtype_size(dtype);
@@ -193,7 +195,7 @@ float host_read_float(struct host *host, kiln_arg buffer, int64_t index) {
     return value;
 }
 
-/* Files and processes. */
+/* ---- Files and processes ---- */
 
 const char *host_write_file(struct host *host, const char *name, const char *text) {
     static char path[512];

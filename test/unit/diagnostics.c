@@ -52,7 +52,7 @@ static void run(void (*body)(struct py *py, void *data), void *data) {
         fail_msg("%s", error_message());
 }
 
-/* Messages. */
+/* ---- Messages ---- */
 
 static void describe_mistakes(struct py *py, void *data) {
     struct text source = {0};
@@ -87,7 +87,7 @@ static void each_mistake_has_its_message(void **state) {
     text_free(&want);
 }
 
-/* Generated source. */
+/* ---- Generated source ---- */
 
 struct generated {
     const char *first, *repeated; /* lines of the body; the second gets the line's number */
@@ -129,7 +129,7 @@ static void long_chains_build_or_name_their_limit(void **state) {
     assert_int_equal(recursion.status, KILN_ERROR_LIMIT);
 }
 
-/* Names. */
+/* ---- Names ---- */
 
 static void fetch_each_member(struct py *py, void *data) {
     struct py_value *module = py_import(py, data);

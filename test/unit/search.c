@@ -57,7 +57,7 @@ static double uniform(struct fake *fake) {
     return (double)(fake->random >> 11) / 0x1p53;
 }
 
-/* The rig. */
+/* ---- The rig ---- */
 
 static kiln_status allocate(struct rig *rig, uint64_t bytes, void **memory) {
     if (bytes > fake_of(rig)->free_bytes)
@@ -115,7 +115,7 @@ static const struct rig_ops rig_ops = {allocate,    release, copy,       NULL, w
                                        chill,       mark,    read_timer, now,  need_no_turn,
                                        need_no_turn};
 
-/* The subject. */
+/* ---- The subject ---- */
 
 static kiln_status plan(struct search *search, struct trial *trial) {
     (void)search;
@@ -212,7 +212,7 @@ static int finish(struct fake *fake, kiln_status expected) {
     return winner;
 }
 
-/* Racing. */
+/* ---- Racing ---- */
 
 static void the_winner_is_within_two_percent_of_the_best(void **state) {
     (void)state;
@@ -310,7 +310,7 @@ static void descent_follows_the_slope_within_its_budget(void **state) {
     }
 }
 
-/* Failures. */
+/* ---- Failures ---- */
 
 static void a_config_that_fails_is_skipped(void **state) {
     (void)state;
@@ -353,7 +353,7 @@ static void the_config_that_disagrees_cannot_win(void **state) {
     assert_non_null(strstr(error_message(), "2 other configs: x[0] is 2, not 1"));
 }
 
-/* Guarding. */
+/* ---- Guarding ---- */
 
 static void overlapping_buffers_share_one_copy(void **state) {
     (void)state;

@@ -139,7 +139,7 @@ static row *collect(const struct fold *f, const struct meeting *m, uint32_t inde
     return rows;
 }
 
-/* Reductions */
+/* ---- Reductions ---- */
 
 /* Short chains, then a tree. In a chain each multiply fuses with its addition, and few values are
  * live at once. */
@@ -242,7 +242,7 @@ void lower_reduce(struct lowering *l, const struct ir_op *op) {
         set_results(&f, gather_bits(index, kept), reduce_warps(&f, &m, index));
 }
 
-/* Scans
+/* ---- Scans ----
  *
  * The lowest registers along the axis are a chunk, scanned in order. Then, bit by bit, the groups
  * of chunks double: each chunk keeps the total of its group, and what comes before it there. */

@@ -116,7 +116,7 @@ void fuzz_collect(void *text, const void *bytes, uint64_t size) {
     text_append(text, bytes, size);
 }
 
-/* The stand-in for the LLVM library. */
+/* ---- The stand-in for the LLVM library ---- */
 
 static void run_passes(void *data) {
     struct backend_job *job = data;
