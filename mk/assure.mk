@@ -16,8 +16,9 @@ abi: all
 	@tools/setup.sh install abi
 	@test/abi/check.sh $(BUILD)
 
-# Records today's ABI and stored formats as the ones to keep.
+# Records today's ABI as the one to keep, and renews the sample cache entry if it no longer opens.
 baseline: all $(BUILD)/test/api/formats
 	@tools/setup.sh install abi
 	test/abi/check.sh $(BUILD) --write
-	KILN_TEST_BUILD=$(abspath $(BUILD)) $(BUILD)/test/api/formats --write
+	test/run.sh $(BUILD) $(BUILD)/test/api/formats > /dev/null || \
+	    KILN_TEST_BUILD=$(abspath $(BUILD)) $(BUILD)/test/api/formats --write
