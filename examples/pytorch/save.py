@@ -1,6 +1,7 @@
 """Saves a PyTorch model for Kiln: the file that torch.compile writes, and the weights."""
 
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from safetensors.torch import save_file
 from torch._inductor.codecache import PyCodeCache
 from torch._inductor.utils import run_and_get_code
+from torch.utils._pytree import tree_flatten_with_path
 
 
 def name_inputs(graph: Any, values: list[Any], known: dict[str, Any]) -> dict[str, str]:
@@ -34,16 +36,40 @@ def constants_of_latest_file() -> dict[str, torch.Tensor]:
     return {name: value for name, value in vars(module).items() if isinstance(value, torch.Tensor)}
 
 
+def state_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """Parameters, buffers, and tensors that a module keeps as plain attributes."""
+    state = dict(model.named_parameters()) | dict(model.named_buffers())
+    for prefix, module in model.named_modules():
+        for name, value in vars(module).items():
+            if isinstance(value, torch.Tensor):
+                state[f"{prefix}.{name}".lstrip(".")] = value
+    return state
+
+
+def arguments_of(model: torch.nn.Module, inputs: tuple[Any, ...]) -> dict[str, Any]:
+    """The inputs by name. One in a list or a dict is named like "cache_0"."""
+    bound = inspect.signature(model.forward).bind(*inputs).arguments
+    return {
+        re.sub(r"\W+", "_", "".join(map(str, path))).strip("_"): value
+        for path, value in tree_flatten_with_path(dict(bound))[0]
+    }
+
+
 def save(model: torch.nn.Module, inputs: tuple[Any, ...], stem: Path) -> None:
     """Writes STEM.py and STEM.safetensors. The model and its inputs must be on a GPU."""
-    weights = dict(model.named_parameters()) | dict(model.named_buffers())
+    weights = state_of(model)
     for tensor in weights.values():
         tensor.data = tensor.data.contiguous()  # The file's kernels fix each weight's strides.
-    arguments = inspect.signature(model.forward).bind(*inputs).arguments
+    arguments = arguments_of(model, inputs)
     names: dict[str, str] = {}
 
     def backend(graph: Any, values: list[Any]) -> Callable[..., Any]:
         names.update(name_inputs(graph, values, weights | arguments))
+        # A global, or a tensor in one of the model's lists, is a weight with no name of its own.
+        for i, node in enumerate(graph.graph.find_nodes(op="placeholder")):
+            is_state = node.name.startswith(("g_", "l_self_")) and torch.is_tensor(values[i])
+            if is_state and f"arg{i}_1" not in names:
+                weights[f"arg{i}_1"] = values[i]
         compiled: Callable[..., Any] = torch._inductor.compile(graph, values)
         return compiled
 
