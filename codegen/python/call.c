@@ -65,6 +65,10 @@ static void bind_positional(struct py *py, const struct signature *signature,
                  signature->name, room, room == 1 ? "" : "s", args->count);
 }
 
+void py_ignore_keywords(struct py *py, const char *words) {
+    py->ignored_keywords = words;
+}
+
 static void bind(struct py *py, const struct signature *signature, const struct py_args *args,
                  struct py_value **bound) {
     bind_positional(py, signature, args, bound);
@@ -76,8 +80,11 @@ static void bind(struct py *py, const struct signature *signature, const struct 
         struct py_value *value = args->values[args->count + i];
         int slot = find_keyword(signature, keyword);
         py_charge(py, signature->count / 16);
-        if (slot < 0 && options < 0)
+        if (slot < 0 && options < 0) {
+            if (py->ignored_keywords && has_word(py->ignored_keywords, keyword))
+                continue;
             unexpected_keyword(py, signature, keyword);
+        }
         if (slot >= 0 ? bound[slot] : py_dict_get_string(py, bound[options], keyword))
             py_raise(py, "TypeError", "%s() got multiple values for argument '%s'", signature->name,
                      keyword);

@@ -64,6 +64,10 @@ void py_supply(struct py *py, const char *name, struct py_value *value);
 /* Sets a variable of os.environ, which starts empty. */
 void py_supply_environment(struct py *py, const char *name, const char *value);
 
+/* Any call may then pass these keywords, and a function that has no place for one ignores it. The
+ * words have spaces between them, and are not copied. */
+void py_ignore_keywords(struct py *py, const char *words);
+
 /* ---- Modules ---- */
 
 /* A module that is built in. Its members come from all of `functions`, `member` and `source`, in

@@ -47,6 +47,7 @@ struct py {
     struct map generators;    /* whether a body yields, by its address */
     struct py_module *builtins;
     struct py_value *environment;
+    const char *ignored_keywords; /* or NULL */
 };
 
 /* Built-in types are static, and have `methods`; those that a `class` makes have `members`. */

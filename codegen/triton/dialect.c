@@ -127,7 +127,8 @@ static struct py_value *eval_name(struct py_frame *frame, const struct py_node *
 /* Triton wraps each constant in an object, which a few kernels look inside. */
 static struct py_value *missing_attribute(struct py_frame *frame, struct py_value *object,
                                           const char *name) {
-    if (strcmp(name, py_is_sequence(object) ? "values" : "value") == 0 && !tl_as_tensor(object))
+    if ((strcmp(name, "value") == 0 && !tl_as_tensor(object)) ||
+        (strcmp(name, "values") == 0 && py_is_sequence(object)))
         return object;
     if (py_is_number(object))
         TL_FAIL(frame, "%s has no attribute '%s'; tl.cast and tl.full make a tensor of a constant",

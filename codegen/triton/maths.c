@@ -219,6 +219,13 @@ static int registers_for(enum ir_elem elem, int pack) {
     return (pack + per_register - 1) / per_register;
 }
 
+/* LLVM would refuse another target's kind of register too, but could name no line. */
+static void check_register(struct tl_compiler *c, const char *constraint) {
+    char letter = constraint[strspn(constraint, "=&")];
+    if (letter >= 'a' && letter <= 'z' && !strchr("bcdfhilmnqr", letter))
+        TL_FAIL(c, "PTX has no constraint '%c'; its registers are b, h, r, l, q, f and d", letter);
+}
+
 static void check_constraints(struct tl_compiler *c, const struct ir_op *op) {
     int pack = op->attr.assembly.pack, outputs = 0, inputs = 0;
     for (int i = 0; i < op->result_count; i++)
@@ -229,6 +236,7 @@ static void check_constraints(struct tl_compiler *c, const struct ir_op *op) {
     int given_outputs = 0, given_inputs = 0;
     for (const char *at = op->attr.assembly.constraints; *at; at += strcspn(at, ",")) {
         at += strspn(at, ", ");
+        check_register(c, at);
         given_outputs += *at == '=';
         given_inputs += *at && *at != '=' && *at != '~';
     }
@@ -271,11 +279,9 @@ static struct py_value *inline_asm_elementwise(struct py *py, struct py_value **
 }
 
 const struct py_native tl_extern_functions[] = {
-    {"inline_asm_elementwise",
-     "asm, constraints, args, dtype, is_pure, pack, _semantic?, _builder?", inline_asm_elementwise,
-     NULL},
-    {"extern_elementwise",
-     "lib_name, lib_path, args, arg_type_symbol_dict, is_pure, _semantic?, _builder?",
+    {"inline_asm_elementwise", "asm, constraints, args, dtype, is_pure, pack",
+     inline_asm_elementwise, NULL},
+    {"extern_elementwise", "lib_name, lib_path, args, arg_type_symbol_dict, is_pure",
      extern_elementwise, NULL},
     {0},
 };

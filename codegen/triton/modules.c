@@ -123,6 +123,8 @@ static const struct py_module_def definitions[] = {
 };
 
 void tl_install(struct py *py) {
+    /* A file's own builtins hand Triton's compiler on to each function that they call. */
+    py_ignore_keywords(py, "_semantic _generator _builder");
     for (int i = 0; i < COUNT_OF(definitions); i++)
         py_define_module(py, &definitions[i]);
     for (const struct embedded_file *file = prelude_files; file->path; file++) {

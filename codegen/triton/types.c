@@ -223,15 +223,20 @@ struct py_value *tl_shape_value(struct py *py, struct ir_type type) {
 #define FP8_TYPES (ONLY(F8E4M3) | ONLY(F8E5M2) | ONLY(F8E4B15))
 #define STANDARD_FLOATS (ONLY(F16) | ONLY(BF16) | ONLY(F32) | ONLY(F64))
 
+static bool is_of_block(const struct tl_type *type) {
+    return type->ir.rank > 0 && !type->to.is_block;
+}
+
+/* As in Triton, a block's type is none of them, whatever its elements are. */
 static struct py_value *is_among(struct py *py, struct py_value **args) {
     const unsigned *elems = py_native_data(py);
-    return py_bool(*elems >> tl_as_type(args[0])->ir.elem & 1);
+    const struct tl_type *type = tl_as_type(args[0]);
+    return py_bool(!is_of_block(type) && *elems >> type->ir.elem & 1);
 }
 
 static struct py_value *is_block(struct py *py, struct py_value **args) {
     (void)py;
-    const struct tl_type *type = tl_as_type(args[0]);
-    return py_bool(type->ir.rank > 0 && !type->to.is_block);
+    return py_bool(is_of_block(tl_as_type(args[0])));
 }
 
 static struct py_value *kind(struct py *py, struct py_value **args) {

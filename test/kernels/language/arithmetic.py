@@ -138,9 +138,31 @@ def test_own_wrapper_of_libdevice(t):
     expect(t, own_popcount(block(t, (7, -1))), (3, 32))
 
 
+@tl.core.builtin
+def own_blend(x, _semantic=None, _generator=None):
+    wide = x.to(tl.int64, _semantic=_semantic)
+    twice = tl.core.add(wide, wide, _semantic=_semantic).__sub__(1, _semantic=_semantic)
+    return tl.cat(wide, twice, _semantic=_semantic, _generator=_generator)
+
+
+@triton.jit
+def test_own_builtin_hands_the_compiler_on(t):
+    expect(t, own_blend(block(t, (7, -1))), (7, -1, 13, -3), tl.int64)
+
+
+WEIGHTS = tl.constexpr((2, 5))
+
+
+@triton.jit
+def test_a_constant_tuple_has_a_value(t):
+    expect(t, WEIGHTS.value[1] * len(WEIGHTS.value), 10)
+
+
 @triton.jit
 def test_questions_about_types(t):
     x = tl.zeros([4, 8], tl.bfloat16)
+    expect(t, x.dtype.is_floating() and x.type.is_block() and not x.type.is_floating(), True)
+    expect(t, t.type.is_ptr() and not t[None].type.is_ptr() and t[None].dtype.is_ptr(), True)
     expect(t, x.dtype.primitive_bitwidth + x.dtype.fp_mantissa_width + x.numel, 16 + 7 + 32)
     expect(t, x.type == tl.block_type(tl.bfloat16, [4, 8]) and x.type.scalar == tl.bfloat16, True)
     expect(t, t.dtype == tl.pointer_type(tl.int64) and t.type.element_ty.is_int64(), True)

@@ -408,3 +408,8 @@ def _counts_calls(p):
 @triton.jit
 def effect_in_mapped_function(p, n):
     tl.map_elementwise(_counts_calls, p + tl.arange(0, 4))
+
+
+@triton.jit
+def assembly_for_another_target(p, n):
+    tl.inline_asm_elementwise("v_mov_b32 $0, $1", "=v,v", [n], tl.int32, True, 1)
