@@ -1,6 +1,7 @@
 /* A repeated launch skips most of the way, and must come out just as if it had not. */
 #include "test/support/host.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,6 +95,69 @@ static void it_refuses_what_the_long_way_does(void **state) {
     assert_non_null(strstr(kiln_last_error(), "zero"));
 }
 
+struct outcome {
+    int64_t status, result;
+    const kiln_binary *binary;
+};
+
+static void note_binary(void *user, const kiln_event *event, uint64_t *slot) {
+    (void)slot;
+    ((struct outcome *)user)->binary = event->binary;
+}
+
+static struct outcome outcome_of(struct host *host, kiln_kernel *kernel, kiln_arg out, kiln_arg arg,
+                                 bool long_way) {
+    struct outcome outcome = {0};
+    kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_ENTER), note_binary,
+                                  &outcome};
+    kiln_subscription *subscription;
+    assert_ok(kiln_fill(host->runtime, NULL, out.as.data, 0, sizeof(int64_t)));
+    assert_ok(kiln_subscribe(&subscriber, &subscription));
+    outcome.status = long_way ? kiln_launch_with(kernel, NULL, ARGS(out, arg), NULL)
+                              : kiln_launch(kernel, NULL, ARGS(out, arg));
+    kiln_unsubscribe(subscription);
+    outcome.result = host_read_int(host, out, 0);
+    return outcome;
+}
+
+/* Arguments that share a key follow one another, so each meets what the others left. */
+static void compare_arguments(struct host *host, kiln_kernel *kernel, kiln_arg out) {
+    static const int64_t values[] = {1, 0, 2, 200, -7, 16, 256, -32, INT64_C(1) << 31, INT64_MIN};
+    static const kiln_dtype dtypes[] = {0, KILN_I8, KILN_I32, KILN_U32, KILN_F64};
+    for (int kind = KILN_ARG_NONE; kind <= KILN_ARG_FLOAT; kind++) {
+        for (uint32_t i = 0; i < LENGTH(dtypes) * LENGTH(values); i++) {
+            int64_t value = values[i % LENGTH(values)];
+            kiln_arg arg = kind == KILN_ARG_FLOAT ? kiln_float((double)value) : kiln_int(value);
+            arg.kind = (uint8_t)kind;
+            arg.dtype = (uint8_t)dtypes[i / LENGTH(values)];
+            struct outcome wanted = outcome_of(host, kernel, out, arg, true);
+            for (int repeat = 0; repeat < 2; repeat++) {
+                struct outcome got = outcome_of(host, kernel, out, arg, false);
+                assert_memory_equal(&got, &wanted, sizeof got);
+            }
+        }
+    }
+}
+
+static void it_heeds_each_kind_of_parameter(void **state) {
+    static const char *const declarations[][2] = {
+        {"", "a"},           {"do_not_specialize=['a']", "a"},
+        {"", "a: tl.int8"},  {"do_not_specialize_on_alignment=['a']", "a"},
+        {"", "a: tl.int32"}, {"", "a: tl.uint64"},
+        {"", "a: tl.int1"},  {"", "a: tl.float32"},
+        {"", "a: tl.int64"}, {"", "a: tl.constexpr"},
+    };
+    struct host *host = host_of(state);
+    kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
+    for (uint32_t i = 0; i < LENGTH(declarations); i++) {
+        char text[256];
+        snprintf(text, sizeof text,
+                 "@triton.jit(%s)\ndef take(out, %s):\n    tl.store(out, -1 if a is None else a)\n",
+                 declarations[i][0], declarations[i][1]);
+        compare_arguments(host, host_kernel(host_module(host, text), "take", "1", NULL), out);
+    }
+}
+
 static int64_t block_for(struct host *host, kiln_kernel *echo, kiln_arg out, int64_t a) {
     assert_ok(kiln_launch(echo, NULL, ARGS(out, kiln_int(a), kiln_none(), kiln_int(5))));
     return host_read_int(host, out, 4);
@@ -118,6 +182,28 @@ static void it_follows_keys_and_pins(void **state) {
                          KILN_OK);
     assert_ok(kiln_kernel_pin(echo, NULL));
     assert_int_equal(block_for(host, echo, out, 2), 2);
+}
+
+static void it_follows_imported_winners(void **state) {
+    struct host *host = host_of(state);
+    kiln_config configs[] = {{.text = "BLOCK=2"}, {.text = "BLOCK=4"}};
+    kiln_tune_options tuning = {.size = sizeof tuning, .measure_ms = 1};
+    kiln_kernel *echo = register_echo(
+        host,
+        (kiln_kernel_options){
+            .configs = configs, .config_count = 2, .key = "a", .grid = "1", .tuning = &tuning});
+    kiln_arg out = host_buffer(host, KILN_I64, RESULTS, NULL);
+    int64_t winner = block_for(host, echo, out, 5);
+    assert_int_equal(block_for(host, echo, out, 5), winner);
+
+    char *json = NULL;
+    assert_ok(kiln_kernel_export_winners(echo, host_keep_text, &json));
+    for (char *at = json; (at = strstr(at, "BLOCK=")); at++)
+        at[strlen("BLOCK=")] ^= '2' ^ '4';
+    assert_ok(kiln_kernel_import_winners(echo, json));
+    free(json);
+    for (int round = 0; round < 2; round++)
+        assert_int_equal(block_for(host, echo, out, 5), 2 + 4 - winner);
 }
 
 static kiln_status count_call(void *user, const kiln_call *call) {
@@ -156,10 +242,9 @@ static void it_skips_no_hook(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ON_BOTH(it_agrees_with_the_long_way),
-        ON_BOTH(it_refuses_what_the_long_way_does),
-        ON_BOTH(it_follows_keys_and_pins),
-        ON_BOTH(it_skips_no_hook),
+        ON_BOTH(it_agrees_with_the_long_way),     ON_BOTH(it_refuses_what_the_long_way_does),
+        ON_BOTH(it_heeds_each_kind_of_parameter), ON_BOTH(it_follows_keys_and_pins),
+        ON_BOTH(it_follows_imported_winners),     ON_BOTH(it_skips_no_hook),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
