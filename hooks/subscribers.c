@@ -2,8 +2,10 @@
  *
  * A thread that delivers an event first takes a seat, in which it writes the current epoch, and it
  * keeps the seat from a launch's first enter hook to its last exit hook. A seat has a cache line to
- * itself and a thread goes back to the one that it had, so launches share no written memory. Seats
- * belong to no thread in between, which leaves nothing to clean up when a thread ends.
+ * itself, so launches share no written memory. The first threads to come get a seat for good, and
+ * take it with a plain store; the fence that would have to follow is left to whoever removes a
+ * subscription, who has the system run one on every processor. Later threads, and all of them on a
+ * system that will not, borrow a seat each time. Neither kind is cleaned up when a thread ends.
  *
  * Removal unlinks a subscription, starts a new epoch, and waits until no seat shows an older one.
  *
@@ -16,13 +18,17 @@
 #include "base/error.h"
 #include "base/heap.h"
 
+#include <linux/membarrier.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
-    SEAT_COUNT = 1024,       /* more threads than this take turns */
+    SEAT_COUNT = 1024,
+    OWNED_SEATS = 512,       /* the first of them; the other threads take turns with the rest */
     CORRELATION_BLOCK = 4096 /* how many ids a thread takes from the shared counter at a time */
 };
 
@@ -50,7 +56,8 @@ struct seat {
 
 struct thread {
     struct seat *seat; /* the one that it has, or last had */
-    unsigned depth;    /* of deliveries within deliveries */
+    bool owns_seat;
+    unsigned depth; /* of deliveries within deliveries */
     uint64_t correlation;
 };
 
@@ -60,6 +67,8 @@ static _Atomic(kiln_subscription *) first;
 static _Atomic uint64_t current_epoch = 1;
 static _Atomic uint64_t correlations_taken;
 static struct seat seats[SEAT_COUNT];
+static atomic_int seats_to_give; /* none, unless the system has a fence for all processors */
+static bool can_fence_all;
 static _Thread_local struct thread this_thread;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -77,16 +86,35 @@ static inline bool try_seat(struct seat *seat) {
     return atomic_compare_exchange_strong(&seat->epoch, &free, atomic_load(&current_epoch));
 }
 
-__attribute__((cold)) static struct seat *find_seat(void) {
+static inline void take_own_seat(struct seat *seat) {
+    atomic_store_explicit(&seat->epoch, atomic_load(&current_epoch), memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+__attribute__((cold)) static void find_seat(struct thread *thread) {
+    int left = thread->seat ? 0 : atomic_load(&seats_to_give);
+    while (left && !atomic_compare_exchange_weak(&seats_to_give, &left, left - 1))
+        continue;
+    if (left) {
+        thread->seat = &seats[left - 1];
+        thread->owns_seat = true;
+        take_own_seat(thread->seat);
+        return;
+    }
     for (;; sched_yield())
-        for (struct seat *seat = seats; seat < seats + SEAT_COUNT; seat++)
-            if (!atomic_load_explicit(&seat->epoch, memory_order_relaxed) && try_seat(seat))
-                return seat;
+        for (thread->seat = seats + OWNED_SEATS; thread->seat < seats + SEAT_COUNT; thread->seat++)
+            if (!atomic_load_explicit(&thread->seat->epoch, memory_order_relaxed) &&
+                try_seat(thread->seat))
+                return;
 }
 
 static inline struct seat *sit_down(struct thread *thread) {
-    if (thread->depth++ == 0 && !(thread->seat && try_seat(thread->seat)))
-        thread->seat = find_seat();
+    if (thread->depth++)
+        return thread->seat;
+    if (thread->owns_seat)
+        take_own_seat(thread->seat);
+    else if (!thread->seat || !try_seat(thread->seat))
+        find_seat(thread);
     return thread->seat;
 }
 
@@ -216,8 +244,14 @@ static void vacate_other_seats(void) {
     drop_lock();
 }
 
-static void watch_forks(void) {
+static bool ask_for_fence(int command) {
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+static void prepare_seats(void) {
     pthread_atfork(take_lock, drop_lock, vacate_other_seats);
+    can_fence_all = ask_for_fence(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    atomic_store(&seats_to_give, can_fence_all ? OWNED_SEATS : 0);
 }
 
 static void publish_wanted_events(void) {
@@ -272,7 +306,7 @@ kiln_status kiln_subscribe(const kiln_subscriber *subscriber, kiln_subscription 
     added->user = copy.user;
     *subscription = added; /* before its hook can run, which may want to remove it */
 
-    pthread_once(&once, watch_forks);
+    pthread_once(&once, prepare_seats);
     take_lock();
     free_retired();
     atomic_store(link_to(NULL), added);
@@ -317,11 +351,19 @@ static void await_other_seats(const kiln_subscription *subscription, const struc
     }
 }
 
+/* Afterwards, any other thread either shows in its seat, or sees what this one has written. A host
+ * that has since forbidden the call gets a pause, far longer than a store takes to show. */
+static void fence_all(void) {
+    if (can_fence_all && !ask_for_fence(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
 static void unlink_subscription(kiln_subscription *subscription) {
     atomic_store(&subscription->removed, true);
     atomic_store(link_to(subscription), atomic_load(&subscription->next));
     publish_wanted_events();
     subscription->removal_epoch = atomic_fetch_add(&current_epoch, 1) + 1;
+    fence_all();
 }
 
 kiln_status kiln_unsubscribe(kiln_subscription *subscription) {

@@ -14,7 +14,8 @@
 #include <cmocka.h>
 
 enum {
-    LAUNCHERS = 8
+    LAUNCHERS = 8,
+    CROWD = 1100 /* more than there are seats */
 };
 
 static kiln_subscription *subscribe(uint32_t kind, kiln_event_hook hook, void *user) {
@@ -173,7 +174,7 @@ static void removal_is_final_while_threads_launch(void **state) {
     atomic_store(&stop_launching, false);
     for (int i = 0; i < LAUNCHERS; i++)
         pthread_create(&threads[i], NULL, launch_until_stopped, NULL);
-    static struct one_shot shots[12];
+    struct one_shot shots[12] = {0};
     for (int i = 0; i < 12; i++) {
         atomic_int *counts = calloc(2, sizeof *counts);
         kiln_subscription *subscription = subscribe(KILN_EVENT_ENTER, count, counts);
@@ -192,6 +193,21 @@ static void removal_is_final_while_threads_launch(void **state) {
         assert_int_equal(shots[i].removed, 1);
         assert_int_equal(shots[i].counts[0], shots[i].counts[1]);
     }
+}
+
+/* Threads that come after the seats have all been given away borrow them. */
+static void removal_is_final_for_late_threads(void **state) {
+    atomic_int counts[2] = {0};
+    kiln_subscription *subscription = subscribe(KILN_EVENT_ENTER, count, counts);
+    for (int i = 0; i < CROWD; i++) {
+        pthread_t thread;
+        assert_int_equal(pthread_create(&thread, NULL, launch_once, NULL), 0);
+        pthread_join(thread, NULL);
+    }
+    kiln_unsubscribe(subscription);
+    assert_int_equal(counts[0], CROWD);
+    assert_int_equal(counts[1], CROWD);
+    removal_is_final_while_threads_launch(state);
 }
 
 /* Two threads meet, each inside a hook of its own, and each removes the other's. */
@@ -268,6 +284,7 @@ int main(void) {
         cmocka_unit_test(removal_is_final_while_threads_launch),
         cmocka_unit_test(mutual_removal_does_not_hang),
         cmocka_unit_test(a_child_does_not_wait_for_a_lost_thread),
+        cmocka_unit_test(removal_is_final_for_late_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
