@@ -26,7 +26,8 @@
     X("memory", "atomic_load atomic_store atomic_poll _update_by_retrying "                        \
                 "_descriptor_gather _descriptor_scatter ")                                         \
     X("aggregate", "_aggregate aggregate_replace ")                                                \
-    X("cuda", "builtin extern _from_float8e4b15 _to_float8e4b15 ")
+    X("decorators", "builtin extern must_use_result ")                                             \
+    X("cuda", "_from_float8e4b15 _to_float8e4b15 ")
 
 #define CUDA_FILES(X)                                                                              \
     X("cuda", "globaltimer smid gdc_wait gdc_launch_dependents convert_custom_float8_sm70 "        \
@@ -89,11 +90,13 @@ static struct py_value *same_as_cuda(struct py *py, const char *name) {
 }
 
 static struct py_value *triton_member(struct py *py, const char *name) {
-    return strcmp(name, "aggregate") == 0 ? language_member(py, "_aggregate") : NULL;
+    if (strcmp(name, "aggregate") == 0)
+        return language_member(py, "_aggregate");
+    return strcmp(name, "must_use_result") == 0 ? language_member(py, name) : NULL;
 }
 
 static const struct py_module_def definitions[] = {
-    {"triton", .member = triton_member, .members = "aggregate"},
+    {"triton", .member = triton_member, .members = "aggregate must_use_result"},
     {LANGUAGE, .functions = tl_memory_functions},
     {LANGUAGE, .functions = tl_shape_functions},
     {LANGUAGE, .functions = tl_arithmetic_functions},

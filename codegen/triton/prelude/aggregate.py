@@ -26,6 +26,10 @@ class _Method:
     def __get__(self, instance, owner):
         return self.function if instance is None else functools.partial(self.function, instance)
 
+    def __call__(self, instance, *args):
+        """The evaluator calls a special method, such as __add__, without binding it first."""
+        return self.function(instance, *args)
+
 
 class _Draft:
     """What a class's own __init__ sees as `self`."""

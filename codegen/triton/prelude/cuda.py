@@ -5,14 +5,6 @@ import triton.language as tl
 from triton.language.extra.cuda import _arch
 
 
-def builtin(function):
-    """For a file's own builtins, which are plain Python. They need no `_semantic` here."""
-    return triton.constexpr_function(function)
-
-
-extern = builtin
-
-
 @triton.jit
 def globaltimer():
     return tl.inline_asm_elementwise("mov.u64 $0, %globaltimer;", "=l", [], tl.int64, False, 1)

@@ -139,15 +139,15 @@ def test_own_wrapper_of_libdevice(t):
 
 
 @tl.core.builtin
-def own_blend(x, _semantic=None, _generator=None):
-    wide = x.to(tl.int64, _semantic=_semantic)
-    twice = tl.core.add(wide, wide, _semantic=_semantic).__sub__(1, _semantic=_semantic)
+def own_blend(x, dtype, less, _semantic, _generator=None):
+    wide = x.to(dtype, _semantic=_semantic)
+    twice = tl.core.add(wide, wide, _semantic=_semantic).__sub__(less.value, _semantic=_semantic)
     return tl.cat(wide, twice, _semantic=_semantic, _generator=_generator)
 
 
 @triton.jit
 def test_own_builtin_hands_the_compiler_on(t):
-    expect(t, own_blend(block(t, (7, -1))), (7, -1, 13, -3), tl.int64)
+    expect(t, own_blend(block(t, (7, -1)), tl.int64, less=1), (7, -1, 13, -3), tl.int64)
 
 
 WEIGHTS = tl.constexpr((2, 5))

@@ -173,6 +173,16 @@ class Window:
     def moved(self, distance):
         return tl.aggregate_replace(self, start=self.start + distance)
 
+    @triton.must_use_result
+    @triton.jit
+    def __add__(self, distance):
+        return self.moved(distance)
+
+    @tl.core.must_use_result("it changes nothing")
+    @triton.jit
+    def __getitem__(self, index):
+        return self.start + index
+
 
 @tl.core._aggregate
 class CentredWindow(Window):
@@ -194,6 +204,7 @@ def test_aggregates(t):
         if i != 1:
             window = window.moved(window.WIDTH)
     expect(t, window.indices(), (7, 8))
+    expect(t, (window + 20)[1], 28)
     expect(t, CentredWindow.around(window.start).moved(10).indices(), (15, 16, 17, 18))
 
 
