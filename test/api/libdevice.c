@@ -161,7 +161,39 @@ static void cpu_forms_agree_with_libdevice(void **state) {
     assert_int_equal(differences, 0);
 }
 
+static const char root_source[] = "@triton.jit\n"
+                                  "def roots(x):\n"
+                                  "    at = x + tl.program_id(0) * 1024 + tl.arange(0, 1024)\n"
+                                  "    tl.store(at, tl.sqrt_rn(tl.load(at)))\n";
+
+/* Kiln spells this one out. It is tried on the edges, and then on bits from the whole range. */
+static void exact_roots_are_exact(void **state) {
+    enum {
+        COUNT = 16 * 1024
+    };
+    static const float edges[] = {0,         -0.0F,     INFINITY,         -INFINITY,
+                                  NAN,       -1,        0x1p-149F,        -0x1p-149F,
+                                  0x1p-126F, 0x1p-101F, 0x1.fffffep-102F, 0x1.fffffep127F};
+    static float operands[COUNT], roots[COUNT];
+    for (uint32_t i = 0; i < COUNT; i++)
+        memcpy(&operands[i], &(uint32_t){i * 2654435761U}, sizeof(float));
+    memcpy(operands, edges, sizeof edges);
+    struct host *host = host_of(state);
+    kiln_arg x = host_buffer(host, KILN_F32, COUNT, operands);
+    assert_ok(
+        kiln_launch(host_kernel(host_module(host, root_source), "roots", "16", NULL), NULL, &x, 1));
+    host_read(host, x, roots);
+    for (int i = 0; i < COUNT; i++) {
+        bool is_flushed = fpclassify(operands[i]) == FP_SUBNORMAL;
+        float wanted = sqrtf(is_flushed ? copysignf(0, operands[i]) : operands[i]);
+        if (isnan(wanted) ? !isnan(roots[i])
+                          : roots[i] != wanted || !signbit(roots[i]) != !signbit(wanted))
+            fail_msg("the root of %a is %a, not %a", operands[i], wanted, roots[i]);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {ON_GPU(cpu_forms_agree_with_libdevice)};
+    const struct CMUnitTest tests[] = {ON_GPU(cpu_forms_agree_with_libdevice),
+                                       ON_GPU(exact_roots_are_exact)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

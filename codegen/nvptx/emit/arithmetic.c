@@ -5,6 +5,10 @@
 #include <math.h>
 #include <string.h>
 
+enum {
+    LAST_KNOWN_ROOT = 120 /* up to this chip, the assembler makes the same steps of sqrt.rn */
+};
+
 static struct lowering *lowering_of(const struct llvm *llvm) {
     return llvm->target->data;
 }
@@ -58,6 +62,20 @@ static const struct {
     {"__nv_ceil", "llvm.ceil", NULL},   {"__nv_sqrt", "llvm.sqrt", NULL},
 };
 
+/* The steps that the assembler makes of sqrt.rn, so the result is the same. But it calls a function
+ * for tiny and special operands, and inside the process each call costs registers and a branch. */
+static LLVMValueRef exact_root(struct lowering *l, LLVMValueRef value) {
+    LLVMValueRef root = NULL;
+    struct ptx ptx = {.form = PTX_ROOT,
+                      .qualifiers = l->gpu->job->options.flush_to_zero ? ".ftz" : "",
+                      .result_count = 1,
+                      .result_type = l->llvm->f32,
+                      .results = &root};
+    ptx_add(l, &ptx, &value, 1);
+    ptx_emit(l, &ptx);
+    return root;
+}
+
 static LLVMValueRef call_math(struct llvm *llvm, const struct math_function *function,
                               LLVMValueRef *operands) {
     struct lowering *l = lowering_of(llvm);
@@ -65,6 +83,8 @@ static LLVMValueRef call_math(struct llvm *llvm, const struct math_function *fun
         LLVMValueRef power = BUILD(llvm, FMul, operands[0], llvm_real(llvm->f32, M_LOG2E));
         return ptx_compute(l, "ex2.approx.f32", llvm->f32, &power, 1);
     }
+    if (strcmp(function->symbol, "__nv_fsqrt_rn") == 0 && l->gpu->arch <= LAST_KNOWN_ROOT)
+        return exact_root(l, operands[0]);
     /* Where PTX's own mul24 is widened, the assembler keeps the bits that it should drop. */
     if (strcmp(function->name, "mul24") == 0)
         return llvm_multiply_24(llvm, operands[0], operands[1], function->result == KILN_I32);

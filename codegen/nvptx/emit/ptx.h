@@ -19,6 +19,12 @@ enum ptx_trait {
 #define PTX_FORMS(X)                                                                               \
     X(ARITHMETIC, PTX_PURE, "%Q %R%*;")                                                            \
     X(WIDEN, PTX_PURE, "{ .reg .b32 high; shr.s32 high, %I, 31; mov.b64 %R, {%I, high}; }")        \
+    X(ROOT, PTX_PURE, "{ .reg .pred tiny, same; .reg .f32 x, r, s, e; mov.f32 x, %I; "             \
+        "setp.lt.f32 tiny, x, 0f0D000000; @tiny mul.rn%Q.f32 x, x, 0f5F800000; "                   \
+        "rsqrt.approx.ftz.f32 r, x; mul.rn.f32 s, x, r; mul.rn.f32 r, r, 0f3F000000; "             \
+        "neg.f32 e, s; fma.rn.f32 e, e, s, x; fma.rn.f32 s, e, r, s; "                             \
+        "@tiny mul.rn.f32 s, s, 0f2F800000; setp.eq.f32 same, x, 0f00000000; "                     \
+        "setp.eq.or.f32 same, x, 0f7F800000, same; selp.f32 %R, x, s, same; }")                    \
     X(POLICY, PTX_PURE, "createpolicy.fractional.L2::%Q.b64 %R, 1.0;")                             \
     X(LOAD, PTX_ORDERED, "ld%Q %R, [%I]%*;")                                                       \
     X(STORE, PTX_ORDERED, "st%Q [%I], %V%*;")                                                      \
