@@ -6,6 +6,12 @@
 
 #include <string.h>
 
+enum trust {
+    PROVED,
+    PROMISED,
+    LIKELY
+};
+
 struct analysis {
     struct arena *arena;
     struct facts_table table;
@@ -275,8 +281,9 @@ static void analyse_block(struct analysis *a, struct ir_block *block) {
 }
 
 static struct facts_table analyse(struct ir_function *function, const uint32_t grid_limit[3],
-                                  bool believes_hints) {
-    struct analysis a = {function->arena, {0}, grid_limit, believes_hints};
+                                  enum trust trust) {
+    struct analysis a = {function->arena, {0}, grid_limit, trust >= PROMISED};
+    a.table.guesses = trust == LIKELY;
     a.table.count = function->value_count;
     a.table.of = NEW_ARRAY(a.arena, struct facts *, a.table.count);
     for (int i = 0; i < function->params.count; i++) {
@@ -290,7 +297,7 @@ static struct facts_table analyse(struct ir_function *function, const uint32_t g
 }
 
 struct facts_table facts_analyse(struct ir_function *function, const uint32_t grid_limit[3]) {
-    return analyse(function, grid_limit, false);
+    return analyse(function, grid_limit, PROVED);
 }
 
 static void find_hint(struct ir_op *op, void *found) {
@@ -301,5 +308,30 @@ struct facts_table facts_promised(struct ir_function *function, const uint32_t g
                                   struct facts_table proved) {
     bool found = false;
     ir_walk(function->body, find_hint, &found);
-    return found ? analyse(function, grid_limit, true) : proved;
+    return found ? analyse(function, grid_limit, PROMISED) : proved;
+}
+
+struct loss {
+    const struct facts_table *table;
+    bool found;
+};
+
+/* With one axis, the order of the elements is the best guess already. */
+static void find_lost_stride(struct ir_op *op, void *data) {
+    struct loss *loss = data;
+    bool may_guess = op->opcode == IR_OFFSET || op->opcode == IR_CAST || op->opcode == IR_DIV ||
+                     op->opcode == IR_REM;
+    if (!may_guess || op->results[0]->type.rank < 2 || ir_is_float(op->results[0]->type.elem))
+        return;
+    uint32_t known = ~facts_of(loss->table, op->results[0])->known;
+    for (int i = 0; i < op->operand_count; i++)
+        known &= facts_of(loss->table, op->operands[i])->known;
+    loss->found |= known != 0;
+}
+
+struct facts_table facts_likely(struct ir_function *function, const uint32_t grid_limit[3],
+                                struct facts_table promised) {
+    struct loss loss = {&promised, false};
+    ir_walk(function->body, find_lost_stride, &loss);
+    return loss.found ? analyse(function, grid_limit, LIKELY) : promised;
 }

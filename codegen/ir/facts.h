@@ -25,6 +25,7 @@ struct facts {
 struct facts_table {
     struct facts **of; /* by value id */
     int count;
+    bool guesses;
 };
 
 /* Program ids are taken to be below `grid_limit`. The table knows nothing of newer values. */
@@ -35,6 +36,12 @@ struct facts_table facts_analyse(struct ir_function *function, const uint32_t gr
  * `proved` itself if there is no hint. */
 struct facts_table facts_promised(struct ir_function *function, const uint32_t grid_limit[3],
                                   struct facts_table proved);
+
+/* The same again, guessing that no index wraps before it is widened, and that a short step crosses
+ * no multiple of a divisor. These serve only to tell which elements are likely to be neighbours in
+ * memory. Returns `promised` itself if there is nothing to guess. */
+struct facts_table facts_likely(struct ir_function *function, const uint32_t grid_limit[3],
+                                struct facts_table promised);
 
 static inline const struct facts *facts_of(const struct facts_table *table,
                                            const struct ir_value *value) {

@@ -293,6 +293,19 @@ static struct facts remainder_of(const struct facts *a, const struct facts *b, i
     return rest;
 }
 
+/* A step that is short beside the divisor seldom crosses a multiple of it. It then adds nothing to
+ * the quotient, and itself to the remainder: `share` is 0 or 1. */
+static struct facts guess_short_steps(struct facts result, const struct facts *a,
+                                      const struct facts *divisor, int share) {
+    EACH_BIT (bit, a->known & facts_constant_bits(divisor) & ~result.known) {
+        if (a->strides[bit] > 0 && a->strides[bit] <= divisor->most / 4) {
+            result.known |= 1U << bit;
+            result.strides[bit] = share * a->strides[bit];
+        }
+    }
+    return result;
+}
+
 static struct facts power_of_two(struct ir_type type, int exponent) {
     return facts_constant(ir_with_elem(type, IR_U64), UINT64_C(1) << exponent);
 }
@@ -365,8 +378,8 @@ static struct facts negate(struct facts truth) {
 }
 
 /* The same number, as far as a wider type can hold it. */
-static struct facts widen(const struct facts *a, int width) {
-    if (width > 1 && strides_are_true(a, width))
+static struct facts widen(const struct facts_table *table, const struct facts *a, int width) {
+    if (width > 1 && (table->guesses || strides_are_true(a, width)))
         return *a;
     struct split split;
     split_below(a, width - 1, &split);
@@ -389,8 +402,8 @@ static struct facts extreme(bool is_min, const struct facts *a, const struct fac
     return result;
 }
 
-static struct facts of_integers(const struct ir_op *op, const struct facts *a,
-                                const struct facts *b, struct facts plain) {
+static struct facts of_integers(const struct facts_table *table, const struct ir_op *op,
+                                const struct facts *a, const struct facts *b, struct facts plain) {
     struct ir_type type = op->results[0]->type;
     int width = ir_width(op->operands[0]->type.elem);
     uint32_t constant = plain.known;
@@ -403,15 +416,17 @@ static struct facts of_integers(const struct ir_op *op, const struct facts *a,
         term = scale(b, -1);
         return add(a, &term);
     case IR_OFFSET:
-        term = widen(b, ir_width(op->operands[1]->type.elem));
+        term = widen(table, b, ir_width(op->operands[1]->type.elem));
         term = scale(&term, op->attr.number);
         return add(a, &term);
     case IR_MUL:
         return multiply(a, b, constant);
     case IR_DIV:
-        return divide(a, b, width, constant);
+        term = divide(a, b, width, constant);
+        return table->guesses ? guess_short_steps(term, a, b, 0) : term;
     case IR_REM:
-        return remainder_of(a, b, width, constant);
+        term = remainder_of(a, b, width, constant);
+        return table->guesses ? guess_short_steps(term, a, b, 1) : term;
     case IR_SHL:
         return counts ? scale(a, (wide_int)1 << (int)b->least) : plain;
     case IR_SHR:
@@ -433,7 +448,7 @@ static struct facts of_integers(const struct ir_op *op, const struct facts *a,
         return negate(equal(a, b));
     case IR_CAST:
     case IR_BITCAST:
-        return ir_width(type.elem) > width ? widen(a, width) : *a;
+        return ir_width(type.elem) > width ? widen(table, a, width) : *a;
     default:
         return plain;
     }
@@ -454,5 +469,5 @@ struct facts facts_of_elementwise(const struct facts_table *table, const struct 
     const struct facts *b = facts_of(table, op->operands[op->operand_count > 1]);
     if (op->opcode == IR_SELECT)
         return choose(a, b, facts_of(table, op->operands[2]));
-    return of_integers(op, a, b, plain);
+    return of_integers(table, op, a, b, plain);
 }

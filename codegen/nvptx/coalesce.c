@@ -12,13 +12,27 @@ static const struct facts *pointers_of(const struct gpu *gpu, const struct ir_op
     return facts_of(&gpu->promised, access->operands[0]);
 }
 
-static struct bit_list contiguous_run(const struct gpu *gpu, const struct ir_op *access) {
+/* A vector needs a promise. Which lane takes which element needs only a good guess. */
+static const struct facts *likely_pointers(const struct gpu *gpu, const struct ir_op *access) {
+    return facts_of(&gpu->likely, access->operands[0]);
+}
+
+static struct bit_list run_in(const struct facts *pointers, const struct ir_op *access) {
     int8_t run[IR_MAX_INDEX_BITS];
     struct bit_list list = {0};
-    int length = facts_run(pointers_of(gpu, access), ir_bytes(type_of(access).elem), run);
+    int length = facts_run(pointers, ir_bytes(type_of(access).elem), run);
     for (int i = 0; i < length; i++)
         bit_list_add(&list, 1U << run[i]);
     return list;
+}
+
+/* It begins with the run that is promised. */
+static struct bit_list contiguous_run(const struct gpu *gpu, const struct ir_op *access) {
+    struct bit_list run = run_in(pointers_of(gpu, access), access);
+    struct bit_list likely = run_in(likely_pointers(gpu, access), access);
+    for (int i = 0; i < likely.count; i++)
+        bit_list_add(&run, likely.bits[i]);
+    return run;
 }
 
 static int widest_vector(const struct gpu *gpu, const struct ir_op *access) {
@@ -31,7 +45,7 @@ static int widest_vector(const struct gpu *gpu, const struct ir_op *access) {
 }
 
 struct bit_list access_vector(const struct gpu *gpu, const struct ir_op *access, uint32_t slots) {
-    struct bit_list run = contiguous_run(gpu, access);
+    struct bit_list run = run_in(pointers_of(gpu, access), access);
     struct bit_list vector = {0};
     int bytes = ir_bytes(type_of(access).elem);
     slots &= facts_constant_bits(facts_of(&gpu->promised, access->operands[1]));
@@ -56,7 +70,7 @@ static uint32_t repeated_bits(const struct gpu *gpu, const struct ir_op *access)
 /* Neighbours in memory first; then what may be, on the same axis; what repeats goes last. */
 static struct bit_list memory_order(const struct gpu *gpu, const struct ir_op *access) {
     struct ir_type type = type_of(access);
-    const struct facts *pointers = pointers_of(gpu, access);
+    const struct facts *pointers = likely_pointers(gpu, access);
     uint32_t moving = ir_index_mask(type) & ~facts_constant_bits(pointers);
     struct bit_list order = contiguous_run(gpu, access);
     for (int64_t reach = 2; reach <= LINE_BYTES; reach *= 2) {
@@ -85,7 +99,7 @@ const struct layout *access_layout(const struct gpu *gpu, const struct ir_op *ac
 }
 
 int access_cost(const struct gpu *gpu, const struct ir_op *access, const struct layout *layout) {
-    const struct facts *pointers = pointers_of(gpu, access);
+    const struct facts *pointers = likely_pointers(gpu, access);
     uint32_t slots = layout_slot_mask(layout) & ~repeated_bits(gpu, access);
     int instructions = 1 << (count_bits(slots) - access_vector(gpu, access, slots).count);
     int lines = 1;

@@ -10,6 +10,7 @@ void gpu_analyse(struct gpu *gpu) {
     const uint32_t *grid_limit = gpu->job->record.grid_limit;
     gpu->facts = facts_analyse(gpu->function, grid_limit);
     gpu->promised = facts_promised(gpu->function, grid_limit, gpu->facts);
+    gpu->likely = facts_likely(gpu->function, grid_limit, gpu->promised);
     gpu->folds.count = 0;
     ir_walk(gpu->function->body, note_fold, gpu);
 }

@@ -32,9 +32,9 @@ struct gpu {
     int thread_bits;
     bool has_dot, has_wgmma;
     bool engine_reads_stores; /* the copy engine may read what the kernel itself has written */
-    struct facts_table facts, promised; /* as of the last gpu_analyse */
-    struct ir_effects effects;          /* of the whole kernel, for the pipeline */
-    VECTOR(const struct ir_op *) folds; /* the reductions and scans */
+    struct facts_table facts, promised, likely; /* as of the last gpu_analyse */
+    struct ir_effects effects;                  /* of the whole kernel, for the pipeline */
+    VECTOR(const struct ir_op *) folds;         /* the reductions and scans */
 };
 
 void gpu_analyse(struct gpu *gpu);
@@ -52,6 +52,8 @@ void gpu_prepare_dots(struct gpu *gpu);
 void gpu_pipeline(struct gpu *gpu);
 /* Gives every tile a layout. */
 void gpu_assign_layouts(struct gpu *gpu);
+/* Starts loads before the conversions that they do not need. */
+void gpu_hoist_loads(struct gpu *gpu);
 /* Lets the wgmmas run on until their results are needed. */
 void gpu_place_waits(struct gpu *gpu);
 void gpu_allocate_shared(struct gpu *gpu);

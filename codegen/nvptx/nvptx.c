@@ -93,6 +93,7 @@ static void run_passes(struct gpu *gpu) {
     gpu_prepare_dots(gpu);
     gpu_pipeline(gpu);
     gpu_assign_layouts(gpu);
+    gpu_hoist_loads(gpu);
     ir_walk(function->body, check_registers, NULL);
     int64_t instructions = 0;
     ir_walk(function->body, count_instructions, &instructions);

@@ -1,5 +1,5 @@
 /* What makes GPU code fast and can be seen without a clock: wide accesses, few barriers, no spills,
- * and the best instructions that a target has. The kernels are the benchmark's own. */
+ * and the best instructions that a target has. Most kernels are the benchmark's own. */
 #include "test/support/host.h"
 
 #include <stdio.h>
@@ -14,30 +14,32 @@ enum {
 struct subject {
     const char *file, *kernel;
     /* A letter for each argument: a buffer of fp16 (h), fp32 (f) or i32 (i); a multiple of 16 (n);
-     * or a float (x). */
+     * an odd number (o); or a float (x). */
     const char *signature;
     const char *config;
     int most_barriers; /* in its PTX for sm_90 */
 };
 
+#define MEMORY "bench/cases/memory.py"
+#define DOTS "bench/cases/dots.py"
+#define OTHERS "test/kernels/quality.py"
 #define TILES "BM=128, BN=256, BK=64, num_warps=8"
 #define BLOCKS "QUERIES=128, KEYS=64, num_warps=8"
 
 static const struct subject streamers[] = {
-    {"memory.py", "gated_sum", "hhhhn", "BLOCK=1024", 0},
-    {"memory.py", "rms_norm", "hhhn", "WIDTH=4096", 1},
-    {"memory.py", "long_softmax", "hhn", "BLOCK=1024", 2},
-    {"memory.py", "column_sums", "hfnn", "ROWS=128, COLUMNS=32", 1},
-    {"memory.py", "transpose", "hhnn", "ROWS=64, COLUMNS=64", 1},
+    {MEMORY, "gated_sum", "hhhhn", "BLOCK=1024", 0},
+    {MEMORY, "rms_norm", "hhhn", "WIDTH=4096", 1},
+    {MEMORY, "long_softmax", "hhn", "BLOCK=1024", 2},
+    {MEMORY, "column_sums", "hfnn", "ROWS=128, COLUMNS=32", 1},
+    {MEMORY, "transpose", "hhnn", "ROWS=64, COLUMNS=64", 1},
 };
-static const struct subject gather = {"memory.py", "gather_rows", "hihn", "WIDTH=512, BLOCK=1024",
-                                      0};
+static const struct subject gather = {MEMORY, "gather_rows", "hihn", "WIDTH=512, BLOCK=1024", 0};
 static const struct subject pointer_dots[] = {
-    {"dots.py", "wrapped_matmul", "hhhnnnnnn", TILES, 6},
-    {"dots.py", "attention", "hhhhnx", "DIM=64, CAUSAL=False, " BLOCKS, 4},
-    {"dots.py", "attention", "hhhhnx", "DIM=128, CAUSAL=True, " BLOCKS, 4},
+    {DOTS, "wrapped_matmul", "hhhnnnnnn", TILES, 6},
+    {DOTS, "attention", "hhhhnx", "DIM=64, CAUSAL=False, " BLOCKS, 4},
+    {DOTS, "attention", "hhhhnx", "DIM=128, CAUSAL=True, " BLOCKS, 4},
 };
-static const struct subject descriptor_dot = {"dots.py", "descriptor_matmul", "hhhnnn", TILES, 7};
+static const struct subject descriptor_dot = {DOTS, "descriptor_matmul", "hhhnnn", TILES, 7};
 
 /* The subject in hand. */
 static struct {
@@ -61,6 +63,7 @@ static int put_down(void **state) {
 static kiln_arg argument_for(char letter) {
     kiln_dtype dtype = letter == 'h' ? KILN_F16 : letter == 'f' ? KILN_F32 : KILN_I32;
     return letter == 'n'   ? kiln_int(4096)
+           : letter == 'o' ? kiln_int(4099)
            : letter == 'x' ? kiln_float(0.125)
                            : kiln_buffer(NULL, dtype, 0);
 }
@@ -70,10 +73,8 @@ static void take_up(const struct subject *subject, const char *target) {
     kiln_runtime_options options = {sizeof options, KILN_NO_DISK_CACHE, KILN_DEVICE_NONE,
                                     .target = target};
     assert_ok(kiln_runtime_create(&options, &held.runtime));
-    char path[64];
-    snprintf(path, sizeof path, "bench/cases/%s", subject->file);
     kiln_module *module;
-    assert_ok(kiln_module_load(held.runtime, path, &module));
+    assert_ok(kiln_module_load(held.runtime, subject->file, &module));
     held.name = subject->kernel;
     held.kernel = host_kernel(module, subject->kernel, "1", subject->config);
     for (const char *letter = subject->signature; *letter; letter++)
@@ -138,6 +139,26 @@ static void a_gather_reads_its_index_once_and_never_divides(void **state) {
     expect_at_most(0, "div.");
     expect_at_most(0, "rem.");
     expect_at_most(gather.most_barriers, "bar.sync");
+}
+
+/* No stride can be proved here, for an index that might wrap or a remainder that does. */
+static void lanes_follow_memory_where_that_is_only_likely(void **state) {
+    (void)state;
+    static const struct subject subjects[] = {{OTHERS, "column_major", "ffo", NULL, 0},
+                                              {OTHERS, "odd_planes", "ff", NULL, 0}};
+    for (uint32_t i = 0; i < LENGTH(subjects); i++) {
+        take_up(&subjects[i], "sm_90");
+        assert_ok(kiln_kernel_emit(held.kernel, held.args, held.count, NULL, KILN_STAGE_IR,
+                                   keep_ptx, NULL));
+        expect_some("lanes 32 64 128 256 512; warps 1 2> = load");
+    }
+}
+
+static void loads_start_before_a_conversion_waits(void **state) {
+    (void)state;
+    translate(&(struct subject){OTHERS, "add_transposed", "hff", NULL, 1}, "sm_90");
+    expect_some("bar.sync");
+    assert_null(strstr(strstr(held.ptx, "bar.sync"), "ld.global"));
 }
 
 static void hopper_feeds_wgmma_by_asynchronous_copies(void **state) {
@@ -227,6 +248,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(streaming_kernels_move_16_bytes_at_a_time),
         cmocka_unit_test(a_gather_reads_its_index_once_and_never_divides),
+        cmocka_unit_test(lanes_follow_memory_where_that_is_only_likely),
+        cmocka_unit_test(loads_start_before_a_conversion_waits),
         cmocka_unit_test(hopper_feeds_wgmma_by_asynchronous_copies),
         cmocka_unit_test(hopper_loads_descriptors_by_tma),
         cmocka_unit_test(ampere_takes_the_next_best_path),
