@@ -1,4 +1,5 @@
 /* Dots: by wgmma, by mma.sync, or by plain multiply-adds. */
+#include "base/map.h"
 #include "codegen/nvptx/banks.h"
 #include "codegen/nvptx/emit/ptx.h"
 #include "codegen/nvptx/fragments.h"
@@ -7,6 +8,7 @@ enum {
     WIDEST_WGMMA_BITS = 8,
     WGMMA_DEPTH_BYTES = 32,
     CORE_ROWS = 8,
+    FMA_TRIP_BITS = 8, /* a trip of the plain loop has up to 2^this multiply-adds */
     WARPGROUP_THREAD_BITS = 7
 };
 
@@ -128,65 +130,114 @@ static struct matrix matrix_of(struct lowering *l, const struct ir_op *op, enum 
     return m;
 }
 
-/* What each register of the result takes from one operand at depth `k`. */
-static LLVMValueRef *read_factors(struct lowering *l, const struct matrix *m, LLVMValueRef k) {
-    struct llvm *llvm = l->llvm;
-    const struct ir_value *result = m->op->results[0];
-    enum ir_elem elem = m->op->operands[m->operand]->type.elem;
-    uint32_t slots = slots_of(result);
-    uint32_t ignored = ir_axis_mask(result->type, result->type.rank - 1 - (int)m->operand);
-    uint32_t depths[IR_MAX_INDEX_BITS] = {0};
-    int depth_bits = floor_log2(depth_of(m->op));
-    for (int bit = 0; bit < depth_bits; bit++)
-        depths[bit] = offset_in(m, 0, 1U << bit);
-    LLVMValueRef varying = BUILD(llvm, Xor, m->varying, bits_apply(l, k, depths, depth_bits));
-    LLVMValueRef *factors = NEW_ARRAY(llvm->arena, LLVMValueRef, 1 << count_bits(slots));
-    EACH_SUBSET (index, slots) {
-        LLVMValueRef *factor = &factors[gather_bits(index, slots)];
-        *factor = factors[gather_bits(index & ~ignored, slots)];
-        if (*factor)
-            continue;
-        uint32_t span = m->span | linear_span(depths, depth_bits);
-        LLVMValueRef address = shared_address(l, m->base, varying, span, offset_in(m, index, 0));
-        *factor = llvm_cast(llvm, load_element(l, address, elem), elem, result->type.elem, false);
-    }
-    return factors;
+/* An operand, as one trip of the loop of multiply-adds reads it. */
+struct factors {
+    const struct matrix *matrix;
+    uint32_t slots;       /* those of the result that tell its elements apart */
+    LLVMValueRef varying; /* the thread's part of each address, and the trip's */
+    uint32_t span;
+    uint32_t vector_bytes;
+    struct map vectors; /* a fixed offset -> the elements that were loaded from it */
+};
+
+/* Whether a trip that reads one element also reads the one `distance` bytes from it. */
+static bool reads_neighbour(const struct factors *f, int trip_bits, uint32_t distance) {
+    bool reads = false;
+    for (int bit = 0; bit < trip_bits; bit++)
+        reads |= offset_in(f->matrix, 0, 1U << bit) == distance;
+    EACH_BIT (bit, f->slots)
+        reads |= offset_in(f->matrix, 1U << bit, 0) == distance;
+    return reads && !(f->span & distance);
 }
 
-/* A loop over the depth, since unrolled it would be thousands of instructions. */
+static struct factors start_trip(struct lowering *l, const struct matrix *m, LLVMValueRef trip,
+                                 int trip_bits) {
+    const struct ir_value *result = m->op->results[0];
+    uint32_t ignored = ir_axis_mask(result->type, result->type.rank - 1 - (int)m->operand);
+    uint32_t depths[IR_MAX_INDEX_BITS] = {0};
+    int depth_bits = floor_log2(depth_of(m->op)) - trip_bits;
+    for (int bit = 0; bit < depth_bits; bit++)
+        depths[bit] = offset_in(m, 0, 1U << (trip_bits + bit));
+    struct factors f = {
+        .matrix = m,
+        .slots = slots_of(result) & ~ignored,
+        .varying = BUILD(l->llvm, Xor, m->varying, bits_apply(l, trip, depths, depth_bits)),
+        .span = m->span | linear_span(depths, depth_bits),
+        .vector_bytes = (uint32_t)ir_bytes(m->op->operands[m->operand]->type.elem),
+    };
+    while (f.vector_bytes < VECTOR_BYTES && reads_neighbour(&f, trip_bits, f.vector_bytes))
+        f.vector_bytes *= 2;
+    return f;
+}
+
+/* What the result's element `index` is multiplied by, `k` steps into the trip. */
+static LLVMValueRef factor_for(struct lowering *l, struct factors *f, uint32_t index, uint32_t k) {
+    const struct matrix *m = f->matrix;
+    enum ir_elem elem = m->op->operands[m->operand]->type.elem;
+    int count = (int)f->vector_bytes / ir_bytes(elem);
+    uint32_t offset = offset_in(m, index & f->slots, k);
+    uint32_t start = offset & -f->vector_bytes;
+    void **slot = map_slot(l->llvm->arena, &f->vectors, &start, sizeof start);
+    LLVMValueRef *elements = *slot;
+    if (!elements) {
+        *slot = elements = NEW_ARRAY(l->llvm->arena, LLVMValueRef, count);
+        struct words words = words_for(l, elem, count);
+        shared_load(l, shared_address(l, m->base, f->varying, f->span, start), &words);
+        unpack(l, &words, elem, elements, count);
+        for (int i = 0; i < count; i++)
+            elements[i] =
+                llvm_cast(l->llvm, elements[i], elem, m->op->results[0]->type.elem, false);
+    }
+    return elements[(offset - start) / (uint32_t)ir_bytes(elem)];
+}
+
+static void multiply_add(struct lowering *l, const struct ir_value *result, struct factors *factors,
+                         uint32_t k) {
+    struct llvm *llvm = l->llvm;
+    EACH_SUBSET (index, slots_of(result)) {
+        LLVMValueRef a = factor_for(l, &factors[DOT_A], index, k);
+        LLVMValueRef b = factor_for(l, &factors[DOT_B], index, k);
+        LLVMValueRef sum = get(l, result, index);
+        set(l, result, index,
+            ir_is_float(result->type.elem) ? llvm_intrinsic(llvm, "llvm.fma", VALUES(a, b, sum))
+                                           : BUILD(llvm, Add, BUILD(llvm, Mul, a, b), sum));
+    }
+}
+
+/* A loop over the depth, since unrolled it would be thousands of instructions. Each trip takes a
+ * few steps, so that it can read along the depth in vectors. */
 static void lower_fma(struct lowering *l, const struct ir_op *op) {
     struct llvm *llvm = l->llvm;
     const struct ir_value *result = op->results[0];
-    enum ir_elem elem = result->type.elem;
     uint32_t slots = slots_of(result);
+    int trip_bits = MIN(floor_log2(depth_of(op)), MAX(FMA_TRIP_BITS - count_bits(slots), 0));
     struct matrix sides[] = {matrix_of(l, op, DOT_A, 0), matrix_of(l, op, DOT_B, 0)};
+    LLVMValueRef *firsts = NEW_ARRAY(llvm->arena, LLVMValueRef, 1 << count_bits(slots));
     LLVMValueRef *sums = NEW_ARRAY(llvm->arena, LLVMValueRef, 1 << count_bits(slots));
     EACH_SUBSET (index, slots)
-        sums[gather_bits(index, slots)] = get(l, op->operands[DOT_C], index);
+        firsts[gather_bits(index, slots)] = get(l, op->operands[DOT_C], index);
     LLVMBasicBlockRef blocks[] = {LLVMGetInsertBlock(llvm->builder), llvm_new_block(llvm)};
     LLVMBasicBlockRef after = llvm_new_block(llvm);
     LLVMBuildBr(llvm->builder, blocks[1]);
     LLVMPositionBuilderAtEnd(llvm->builder, blocks[1]);
-    LLVMValueRef k = BUILD(llvm, Phi, llvm->i32);
-    EACH_SUBSET (index, slots)
-        set(l, result, index, BUILD(llvm, Phi, llvm_type_of(llvm, elem)));
-    LLVMValueRef *factors[2];
-    for (int side = DOT_A; side <= DOT_B; side++)
-        factors[side] = read_factors(l, &sides[side], k);
+    LLVMValueRef trip = BUILD(llvm, Phi, llvm->i32);
     EACH_SUBSET (index, slots) {
-        int n = (int)gather_bits(index, slots);
-        LLVMValueRef sum = get(l, result, index);
-        LLVMValueRef terms[] = {factors[DOT_A][n], factors[DOT_B][n], sum};
-        LLVMValueRef next = ir_is_float(elem)
-                                ? llvm_intrinsic(llvm, "llvm.fma", terms, 3)
-                                : BUILD(llvm, Add, BUILD(llvm, Mul, terms[0], terms[1]), sum);
-        LLVMAddIncoming(sum, (LLVMValueRef[]){sums[n], next}, blocks, 2);
-        set(l, result, index, next);
+        sums[gather_bits(index, slots)] = BUILD(llvm, Phi, llvm_type_of(llvm, result->type.elem));
+        set(l, result, index, sums[gather_bits(index, slots)]);
     }
-    LLVMValueRef next = llvm_with(llvm, LLVMAdd, k, 1);
-    LLVMAddIncoming(k, (LLVMValueRef[]){llvm_i32(llvm, 0), next}, blocks, 2);
-    LLVMBuildCondBr(llvm->builder, llvm_test(llvm, LLVMIntULT, next, depth_of(op)), blocks[1],
-                    after);
+    struct factors factors[2];
+    for (int side = DOT_A; side <= DOT_B; side++)
+        factors[side] = start_trip(l, &sides[side], trip, trip_bits);
+    for (uint32_t k = 0; k < 1U << trip_bits; k++)
+        multiply_add(l, result, factors, k);
+    EACH_SUBSET (index, slots) {
+        uint32_t n = gather_bits(index, slots);
+        LLVMAddIncoming(sums[n], (LLVMValueRef[]){firsts[n], get(l, result, index)}, blocks, 2);
+    }
+    LLVMValueRef next = llvm_with(llvm, LLVMAdd, trip, 1);
+    LLVMAddIncoming(trip, (LLVMValueRef[]){llvm_i32(llvm, 0), next}, blocks, 2);
+    LLVMBuildCondBr(llvm->builder, llvm_test(llvm, LLVMIntULT, next, depth_of(op) >> trip_bits),
+                    blocks[1], after);
     LLVMPositionBuilderAtEnd(llvm->builder, after);
 }
 
