@@ -30,7 +30,7 @@ struct version {
 struct tile {
     const struct layout *liked;
     int weight;
-    bool is_free; /* computed from constants, iotas and scalars alone */
+    bool is_free; /* computed cheaply, from constants, iotas and scalars alone */
     struct version *versions;
     struct ir_value *first; /* the first version supplied, which others are converted from */
 };
@@ -161,7 +161,10 @@ static void like_result(struct assigner *a, const struct ir_op *op, struct ir_va
     }
 }
 
+/* Random numbers and math functions are too dear to compute again without a look at the cost. */
 static bool is_free(const struct assigner *a, const struct ir_op *op) {
+    if (op->opcode == IR_MULHI || op->opcode == IR_MATH)
+        return false;
     for (int i = 0; i < op->operand_count; i++)
         if (op->operands[i]->type.rank && !tile_of(a, op->operands[i])->is_free)
             return false;
