@@ -13,8 +13,11 @@ unset KILN_REMOTE_CACHE KILN_REMOTE_KEY
 shift
 programs=("$@")
 [ $# -gt 0 ] || mapfile -t programs < <(find "$KILN_TEST_BUILD/test" -type f -executable ! -name '*.so' | sort)
-[ "${DRIVER:-}" = real ] ||
+if [ "${DRIVER:-}" = real ]; then
+    JOBS=${JOBS:-1} # programs that share a card spoil each other's times
+else
     export LD_LIBRARY_PATH=$KILN_TEST_BUILD/sim${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+fi
 
 scratch=$(mktemp -d)
 trap 'chmod -R u+rwx "$scratch"; rm -rf "$scratch"' EXIT
