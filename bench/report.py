@@ -193,7 +193,10 @@ def headline_rows(results: Results) -> Iterator[Cells]:
         if ratios := [speedup(r) for r in results.row("kernels") if is_dot(r) == dots]:
             yield label, summary(ratios)
     if records := max(results.groups("compile").values(), key=len, default=[]):
-        yield "source to loaded kernel, Inductor's", summary([r["triton_ms"] / r["kiln_ms"] for r in records])
+        yield (
+            "source to loaded kernel, Inductor's",
+            summary([r["triton_ms"] / r["kiln_ms"] for r in records]),
+        )
 
     def find(row: str, case: str) -> Record:
         return next((r for r in results.row(row) if r["case"] == case), {})
