@@ -72,6 +72,8 @@ int host_on_gpu(void **state) {
 
 struct host *host_of(void **state) {
     struct host *host = *state;
+    if (host->runtime)
+        return host;
     kiln_status status = kiln_runtime_create(&host->options, &host->runtime);
     SKIP_UNLESS(status != KILN_ERROR_NOT_FOUND, "there is no GPU, and no simulator");
     assert_ok(status);
