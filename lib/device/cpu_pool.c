@@ -19,6 +19,7 @@ struct sharing {
     struct cpu_task task;
     int share_count;
     uint64_t least_claim;
+    atomic_bool is_long; /* by the measure of any one thread */
     struct cpu_job shares[MOST_SHARES];
 };
 
@@ -27,6 +28,7 @@ static void cut(struct sharing *sharing, const struct cpu_job *job, int threads)
     uint64_t parts = MIN(count, (uint64_t)MIN(threads, MOST_SHARES));
     uint64_t first = job->end - count;
     sharing->share_count = (int)parts;
+    atomic_init(&sharing->is_long, false);
     sharing->least_claim = MAX(count / (uint64_t)threads / CLAIMS_PER_SHARE, 1);
     for (uint64_t i = 0; i < parts; i++) {
         uint64_t end = first + count / parts + (i < count % parts);
@@ -44,20 +46,29 @@ static bool run_some(struct sharing *sharing, int share, const struct workspace 
     return left && cpu_run_programs(job, MAX(left / 2, sharing->least_claim), workspace);
 }
 
+/* Each thread judges by the time that it has itself run programs. Waking and waiting for one
+ * another take long whatever the launch. */
+static void judge(struct sharing *sharing, uint64_t start) {
+    if (!atomic_load_explicit(&sharing->is_long, memory_order_relaxed) &&
+        (clock_nanoseconds() - start) * (uint64_t)sharing->share_count >= BRIEF_NANOSECONDS)
+        atomic_store_explicit(&sharing->is_long, true, memory_order_relaxed);
+}
+
 static void help(struct cpu_task *task, int worker, struct workspace **workspace) {
     struct sharing *sharing = (struct sharing *)task;
     int own = (worker + 1) % sharing->share_count;
     if (!cpu_fit_workspace(workspace, &sharing->shares[own]))
         return;
+    uint64_t start = clock_nanoseconds();
     for (int share = own; share < own + sharing->share_count; share++)
         while (run_some(sharing, share, *workspace))
             continue;
+    judge(sharing, start);
 }
 
-/* Returns about how long one thread would have taken, judging by this thread's part, or by its wait
- * if the workers had the slow programs. Workers that another launch has may come free meanwhile. */
-static uint64_t run_together(struct team *team, int threads, const struct cpu_job *job,
-                             const struct workspace *workspace) {
+/* Returns whether the work was brief. Workers that another launch has may come free meanwhile. */
+static bool run_together(struct team *team, int threads, const struct cpu_job *job,
+                         const struct workspace *workspace) {
     struct sharing sharing;
     struct cpu_task *task = &sharing.task;
     *task = (struct cpu_task){help, (int)MIN(cpu_unclaimed(job), (uint64_t)threads) - 1, 0};
@@ -68,11 +79,9 @@ static uint64_t run_together(struct team *team, int threads, const struct cpu_jo
         while (run_some(&sharing, share, workspace))
             if (task->hired < task->wanted)
                 cpu_team_hire(team, task);
-    uint64_t end = clock_nanoseconds();
+    judge(&sharing, start);
     cpu_team_dismiss(team, task);
-    uint64_t wait = clock_nanoseconds() - end;
-    uint64_t sharers = MIN(job->end, (uint64_t)threads);
-    return MAX((end - start) * sharers, wait);
+    return !atomic_load_explicit(&sharing.is_long, memory_order_relaxed);
 }
 
 /* Runs ever more programs at a time, and stops early if the rest promises to be worth sharing.
@@ -95,16 +104,16 @@ static void run(struct cpu_pool *pool, struct cpu_job *job, const struct workspa
         return;
     }
     bool seemed_brief = atomic_load_explicit(was_brief, memory_order_relaxed);
-    uint64_t work = seemed_brief ? run_while_brief(job, workspace) : 0;
+    bool is_brief = !seemed_brief || run_while_brief(job, workspace) < BRIEF_NANOSECONDS;
     if (cpu_unclaimed(job)) {
         struct team *team = cpu_team_get(&pool->team, pool->threads - 1);
         if (team)
-            work += run_together(team, pool->threads, job, workspace);
+            is_brief &= run_together(team, pool->threads, job, workspace);
         else
             cpu_run_programs(job, job->end, workspace);
     }
-    if (seemed_brief != (work < BRIEF_NANOSECONDS))
-        atomic_store_explicit(was_brief, !seemed_brief, memory_order_relaxed);
+    if (is_brief != seemed_brief)
+        atomic_store_explicit(was_brief, is_brief, memory_order_relaxed);
 }
 
 static struct workspace *take_spare(struct cpu_pool *pool) {
