@@ -25,7 +25,7 @@ uint64_t dtype_float_bits(kiln_dtype dtype, double value) {
     if (dtype == KILN_F64)
         return (union twice){.value = value}.bits;
     if (dtype == KILN_F32)
-        return (union single){.value = (float)value}.bits;
+        return dtype_single_bits(value);
     return minifloat_encode(dtype_format(dtype), value);
 }
 

@@ -5,6 +5,8 @@
 #include "base/minifloat.h"
 #include "kiln.h"
 
+#include <string.h>
+
 static inline bool dtype_is_signed(kiln_dtype dtype) {
     return dtype >= KILN_I8 && dtype <= KILN_I64;
 }
@@ -20,6 +22,14 @@ static inline bool dtype_is_float(kiln_dtype dtype) {
 
 /* For a float that is narrower than C's. */
 const struct minifloat *dtype_format(kiln_dtype dtype);
+
+/* In line, for launches. */
+static inline uint32_t dtype_single_bits(double value) {
+    float single = (float)value;
+    uint32_t bits;
+    memcpy(&bits, &single, sizeof bits);
+    return bits;
+}
 
 /* The bits of `value` in a float type, rounded to nearest even, and the way back. */
 uint64_t dtype_float_bits(kiln_dtype dtype, double value);

@@ -2,6 +2,7 @@
 
 #include "base/api.h"
 #include "base/bits.h"
+#include "base/dtype.h"
 #include "base/fork.h"
 #include "base/heap.h"
 #include "lib/arg.h"
@@ -288,13 +289,6 @@ static inline uint64_t *add_to_key(uint64_t *end, const kiln_arg *arg, struct la
     return end + (lane.is_exact | (arg->kind == KILN_ARG_BOOL));
 }
 
-static inline uint64_t single_bits(double real) {
-    float single = (float)real;
-    uint32_t bits;
-    memcpy(&bits, &single, sizeof bits);
-    return bits;
-}
-
 /* Returns how many there are. */
 static inline int gather_params(const struct shortcut *shortcut, const kiln_arg *args,
                                 uint64_t *words, void **params) {
@@ -303,7 +297,7 @@ static inline int gather_params(const struct shortcut *shortcut, const kiln_arg 
         int i = trailing_zeros(left);
         words[count] = args[i].as.u;
         if (__builtin_expect(shortcut->singles >> i & 1, 0))
-            words[count] = single_bits(args[i].as.f);
+            words[count] = dtype_single_bits(args[i].as.f);
         params[count] = &words[count];
     }
     return count;

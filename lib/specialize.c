@@ -28,10 +28,7 @@ static inline struct value pointer_value(kiln_dtype dtype, uint64_t address, str
 }
 
 static inline struct value single_value(double real) {
-    float single = (float)real;
-    uint32_t bits;
-    memcpy(&bits, &single, sizeof bits);
-    return (struct value){FORM_SCALAR | KILN_F32, bits};
+    return (struct value){FORM_SCALAR | KILN_F32, dtype_single_bits(real)};
 }
 
 static bool is_native_kind(const kiln_arg *arg) {
