@@ -24,12 +24,7 @@ static LLVMValueRef hide_index(struct lowering *l, LLVMValueRef index, enum ir_e
         return NULL;
     if (elem == IR_I64)
         return ptx_compute(l, "mov.b64", llvm->i64, &index, 1);
-    LLVMValueRef wide = NULL;
-    struct ptx ptx = {
-        .form = PTX_WIDEN, .result_count = 1, .result_type = llvm->i64, .results = &wide};
-    ptx_add(l, &ptx, VALUES(index, index));
-    ptx_emit(l, &ptx);
-    return wide;
+    return ptx_value(l, PTX_WIDEN, "", llvm->i64, VALUES(index, index));
 }
 
 static LLVMValueRef lower_address(struct lowering *l, const struct ir_op *op,
@@ -65,15 +60,8 @@ static const struct {
 /* The steps that the assembler makes of sqrt.rn, so the result is the same. But it calls a function
  * for tiny and special operands, and inside the process each call costs registers and a branch. */
 static LLVMValueRef exact_root(struct lowering *l, LLVMValueRef value) {
-    LLVMValueRef root = NULL;
-    struct ptx ptx = {.form = PTX_ROOT,
-                      .qualifiers = l->gpu->job->options.flush_to_zero ? ".ftz" : "",
-                      .result_count = 1,
-                      .result_type = l->llvm->f32,
-                      .results = &root};
-    ptx_add(l, &ptx, &value, 1);
-    ptx_emit(l, &ptx);
-    return root;
+    const char *flush = l->gpu->job->options.flush_to_zero ? ".ftz" : "";
+    return ptx_value(l, PTX_ROOT, flush, l->llvm->f32, &value, 1);
 }
 
 static LLVMValueRef call_math(struct llvm *llvm, const struct math_function *function,

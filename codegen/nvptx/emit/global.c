@@ -17,11 +17,8 @@ static bool has_policy(const struct lowering *l, const struct ir_op *op) {
 static void add_policy(struct lowering *l, struct ptx *access, const struct ir_op *op) {
     if (!has_policy(l, op))
         return;
-    LLVMValueRef policy = NULL;
-    struct ptx ptx = {
-        .form = PTX_POLICY, .result_count = 1, .result_type = l->llvm->i64, .results = &policy};
-    ptx.qualifiers = op->attr.memory.eviction == IR_EVICT_FIRST ? "evict_first" : "evict_last";
-    ptx_emit(l, &ptx);
+    const char *kind = op->attr.memory.eviction == IR_EVICT_FIRST ? "evict_first" : "evict_last";
+    LLVMValueRef policy = ptx_value(l, PTX_POLICY, kind, l->llvm->i64, NULL, 0);
     ptx_add(l, access, &policy, 1);
 }
 

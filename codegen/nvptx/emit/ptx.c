@@ -133,15 +133,20 @@ void ptx_emit(struct lowering *l, const struct ptx *ptx) {
         ptx->results[0] = BUILD(llvm, Trunc, call, llvm->i8);
 }
 
-LLVMValueRef ptx_compute(struct lowering *l, const char *instruction, LLVMTypeRef type,
-                         LLVMValueRef *inputs, int count) {
+LLVMValueRef ptx_value(struct lowering *l, enum ptx_form form, const char *qualifiers,
+                       LLVMTypeRef type, LLVMValueRef *inputs, int count) {
     LLVMValueRef result = NULL;
-    struct ptx ptx = {.form = PTX_ARITHMETIC,
-                      .qualifiers = instruction,
+    struct ptx ptx = {.form = form,
+                      .qualifiers = qualifiers,
                       .result_count = 1,
                       .result_type = type,
                       .results = &result};
     ptx_add(l, &ptx, inputs, count);
     ptx_emit(l, &ptx);
     return result;
+}
+
+LLVMValueRef ptx_compute(struct lowering *l, const char *instruction, LLVMTypeRef type,
+                         LLVMValueRef *inputs, int count) {
+    return ptx_value(l, PTX_ARITHMETIC, instruction, type, inputs, count);
 }

@@ -77,6 +77,10 @@ struct ptx {
 void ptx_add(struct lowering *l, struct ptx *ptx, const LLVMValueRef *inputs, int count);
 void ptx_emit(struct lowering *l, const struct ptx *ptx);
 
+/* A form of one result and no guard. */
+LLVMValueRef ptx_value(struct lowering *l, enum ptx_form form, const char *qualifiers,
+                       LLVMTypeRef type, LLVMValueRef *inputs, int count);
+
 /* A pure instruction of one result. */
 LLVMValueRef ptx_compute(struct lowering *l, const char *instruction, LLVMTypeRef type,
                          LLVMValueRef *inputs, int count);
