@@ -4,7 +4,7 @@
 #   make demo       run a small C host, first installing any package that is missing
 #   make test       run every test, first installing any package that is missing
 #   make bench      measure Kiln, beside Triton where it is installed; see docs/performance.md
-#   make fuzz       fuzz each parser; docs/testing.md also has soak, coverage, abi and baseline
+#   make fuzz       fuzz each parser; docs/testing.md has it, and the other long checks
 #   make lint       run the formatters and the linters
 #   make dist       write build/kiln.tar.xz
 #   make install    install under PREFIX, staged in DESTDIR

@@ -2,10 +2,15 @@
 
 LEAST_COVERAGE := 90
 
-.PHONY: soak coverage abi baseline
+.PHONY: soak guards coverage abi baseline
 
 soak: $(BUILD)/test/api/soak $(BUILD)/test/llvm/faults
 	SOAK=full TEST_TIMEOUT=3600 test/run.sh $(BUILD) $^
+
+# FAULTS has words that choose among those of test/guards.txt.
+guards:
+	@tools/setup.sh install build test
+	@test/guards.sh build/guards '$(FAULTS)'
 
 coverage:
 	@rm -f $(call files,build/coverage,*.gcda)

@@ -11,10 +11,10 @@ PYTHON_SCRIPTS := $(wildcard tools/*.py bench/*.py bench/peer/*.py test/*.py) \
     $(wildcard examples/hosts/*.py examples/pytorch/*.py)
 LINTERS := build/linters
 
-.PHONY: lint lint-tools lint-format lint-python lint-shell lint-includes format
+.PHONY: lint lint-tools lint-format lint-python lint-shell lint-includes lint-guards format
 
 lint: lint-tools
-	@$(MAKE) $(JOBS_FLAG) -k lint-format lint-python lint-shell lint-includes \
+	@$(MAKE) $(JOBS_FLAG) -k lint-format lint-python lint-shell lint-includes lint-guards \
 	    $(C_SOURCES:%.c=$(BUILD)/lint/%.ok)
 
 lint-tools:
@@ -34,6 +34,9 @@ lint-shell:
 
 lint-includes:
 	tools/check_includes.sh
+
+lint-guards:
+	test/guards.sh --check
 
 # The compiler's warnings as errors, and then clang-tidy.
 $(BUILD)/lint/%.ok: %.c .clang-tidy
