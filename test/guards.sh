@@ -65,7 +65,7 @@ copy_tree() {
 run_programs() {
     local programs=("${@/#/build/test/api/}")
     make -s -j"$(nproc)" BUILD=build nvidia all examples "${programs[@]}" >report 2>&1 || return 2
-    TEST_TIMEOUT=120 test/run.sh build "${programs[@]}" >report 2>&1
+    TEST_TIMEOUT=60 test/run.sh build "${programs[@]}" >report 2>&1
 }
 
 # A test has failed if the report names it, other than in starting or skipping it; or if it was
@@ -120,5 +120,5 @@ if ! run_programs "${programs[@]}"; then
     exit 1
 fi
 each_guard try_without
-echo "$noticed guards were missed when taken out, and there were $problems problems"
+echo "the tests noticed $noticed guards gone; $problems problems"
 [ "$problems" = 0 ] && [ "$noticed" != 0 ]

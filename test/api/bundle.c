@@ -338,6 +338,46 @@ static void the_first_formats_tensor_maps_are_encoded(void **state) {
     run_without_compiler(host, "square", "test/samples/bundle-1-maps.kiln");
 }
 
+/* Its four stages take 128 KiB, which an sm_80 card has and an sm_86 card has not. */
+static const char product_source[] =
+    "@triton.jit\n"
+    "def product(a, out):\n"
+    "    i, k = tl.arange(0, 128), tl.arange(0, 64)\n"
+    "    total = tl.zeros([128, 128], tl.float32)\n"
+    "    for start in tl.range(0, 512, 64, num_stages=4):\n"
+    "        left = tl.load(a + i[:, None] * 512 + start + k)\n"
+    "        total += tl.dot(left, tl.load(a + (start + k[:, None]) * 128 + i))\n"
+    "    tl.store(out + i[:, None] * 128 + i, total)\n";
+
+static int refuse_product(const char *path) {
+    void *state;
+    kiln_module *module;
+    host_on_gpu(&state);
+    struct host *host = host_of(&state);
+    const kiln_arg args[] = {host_buffer(host, KILN_F16, 128 * 512, NULL),
+                             host_buffer(host, KILN_F32, 128 * 128, NULL)};
+    assert_ok(kiln_module_load(host->runtime, path, &module));
+    assert_refused(kiln_launch(kernel_of(module, "product"), NULL, args, 2), KILN_ERROR_RESOURCES,
+                   "bytes of shared memory, and the limit is 101376");
+    return host_tear_down(&state);
+}
+
+static void a_card_with_too_little_shared_memory_says_so(void **state) {
+    struct host *host = host_of(state);
+    SKIP_UNLESS(host_simulator(), "only the simulator can be another card");
+    host->options.device = KILN_DEVICE_NONE;
+    host->options.target = "sm_80";
+    host_restart(host);
+    kiln_kernel *kernel = host_kernel(host_module(host, product_source), "product", "1", NULL);
+    const kiln_binary *binary;
+    assert_ok(kiln_kernel_compile(
+        kernel, ARGS(kiln_buffer(NULL, KILN_F16, 0), kiln_buffer(NULL, KILN_F32, 0)), NULL,
+        &binary));
+    setenv("KILN_SIM_CAPABILITY", "86", 1);
+    run_without_compiler(host, "product", save(host, export_one(kernel)));
+    unsetenv("KILN_SIM_CAPABILITY");
+}
+
 static void damage_is_refused(void **state) {
     struct host *host = host_of(state);
     kiln_kernel *kernel = host_kernel(host_module(host, count_source), "count", "1", "SHAPE=(1,)");
@@ -404,6 +444,8 @@ static void cuda_runs_with_no_nvrtc(void **state) {
 }
 
 int main(int argc, char **argv) {
+    if (argc == 3 && strcmp(argv[1], "product") == 0)
+        return refuse_product(argv[2]);
     if (argc == 3)
         return strcmp(argv[1], "square") == 0 ? serve_square(argv[2]) : serve(argv[1], argv[2]);
     const struct CMUnitTest tests[] = {
@@ -415,6 +457,7 @@ int main(int argc, char **argv) {
         ON_BOTH(rows_and_pins_are_kept_and_hooks_are_asked_for),
         ON_GPU(tensor_maps_are_kept),
         ON_GPU(the_first_formats_tensor_maps_are_encoded),
+        ON_GPU(a_card_with_too_little_shared_memory_says_so),
         ON_GPU(damage_is_refused),
         ON_GPU(the_command_makes_and_shows_one),
         ON_GPU(cuda_runs_with_no_nvrtc),

@@ -321,6 +321,7 @@ static void shared_memory_up_to_the_cards_limit(void **state) {
     sprintf(limit, "%d", (int)kiln_runtime_describe(host->runtime)->shared_bytes);
     assert_refused(kiln_kernel_compile(product, ARGS(x, x, out, kiln_int(1024)), NULL, &binary),
                    KILN_ERROR_RESOURCES, limit);
+    assert_non_null(strstr(kiln_last_error(), "smaller blocks"));
 }
 
 /* ---- The driver's failures ---- */

@@ -94,6 +94,45 @@ static void a_result_belongs_to_its_configs_types_and_target(void **state) {
                      KILN_ORIGIN_UNTIMED);
 }
 
+static int look_in(const char *cache) {
+    void *state;
+    host_on_gpu(&state);
+    ((struct host *)state)->options.cache_folder = cache;
+    bool is_found = is_stored(host_of(&state), N);
+    host_tear_down(&state);
+    return is_found;
+}
+
+static void a_result_belongs_to_its_card(void **state) {
+    struct host *host = host_of(state);
+    SKIP_UNLESS(host_simulator(), "only the simulator can be another card");
+    launch_and_check(host, tuned_increment(host, (kiln_tune_options){0}), N);
+    assert_int_equal(host_run_self("look", host->cache, NULL), true);
+    assert_int_equal(
+        host_run_self("look", host->cache, (const char *[]){"KILN_SIM_NAME=Another", NULL}), false);
+}
+
+static kiln_kernel *register_step(struct host *host, int step) {
+    char source[256];
+    snprintf(source, sizeof source,
+             "@triton.jit\n"
+             "def step(x, n, BLOCK: tl.constexpr):\n"
+             "    tl.store(x + tl.arange(0, BLOCK), %d)\n",
+             step);
+    kiln_kernel *kernel;
+    assert_ok(tuned_register(host_module(host, source), "step", (kiln_kernel_options){.grid = "1"},
+                             (kiln_tune_options){.space = THREE_BLOCKS}, &kernel));
+    return kernel;
+}
+
+static void a_result_belongs_to_its_kernels_code(void **state) {
+    struct host *host = host_of(state);
+    kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
+    assert_ok(kiln_launch(register_step(host, 1), NULL, ARGS(x, kiln_int(N))));
+    assert_int_equal(resolve(register_step(host, 1), N).origin, KILN_ORIGIN_STORED);
+    assert_int_equal(resolve(register_step(host, 2), N).origin, KILN_ORIGIN_UNTIMED);
+}
+
 static void an_unusable_result_is_a_miss(void **state) {
     static const char *const damage[] = {
         "sed -i 's/\"winner\": \"BLOCK=[0-9]*/\"winner\": \"BLOCK=8192/'", /* it does not build */
@@ -249,6 +288,19 @@ static void a_first_call_under_capture_is_not_timed(void **state) {
     assert_int_equal(resolve(kernel, N).origin, KILN_ORIGIN_MEASURED);
 }
 
+static void an_untimed_choice_passes_over_a_grid_that_is_too_large(void **state) {
+    struct host *host = host_of(state);
+    kiln_kernel *kernel =
+        tuned_kernel(host, "increment", "cdiv(n, BLOCK), 65536 if BLOCK == 32 else 1", "n",
+                     (kiln_tune_options){.space = THREE_BLOCKS});
+    kiln_arg x = host_buffer(host, KILN_F32, N, NULL);
+    kiln_stream stream = tuned_begin_capture(host);
+    assert_ok(kiln_launch(kernel, stream, ARGS(x, kiln_int(N))));
+    tuned_end_capture(host, stream);
+    assert_all(host, x, 1);
+    assert_int_equal(tuned_value(resolve(kernel, N).config, "BLOCK"), 64);
+}
+
 static void a_prepared_and_frozen_kernel_serves_every_batch_size(void **state) {
     enum {
         LARGEST = 257
@@ -351,6 +403,8 @@ static void a_generic_binary_serves_while_the_background_compiles(void **state) 
 
 int main(int count, char **words) {
     const struct CMUnitTest writer[] = {ON_CPU(as_one_writer)};
+    if (count == 3 && strcmp(words[1], "look") == 0)
+        return look_in(words[2]);
     if (count == 3) {
         first_key = (int)strtol(words[2], NULL, 10);
         return cmocka_run_group_tests(writer, NULL, NULL);
@@ -359,6 +413,8 @@ int main(int count, char **words) {
         ON_BOTH(a_result_outlives_its_process),
         ON_CPU(results_count_towards_the_caches_limit),
         ON_GPU(a_result_belongs_to_its_configs_types_and_target),
+        ON_GPU(a_result_belongs_to_its_card),
+        ON_CPU(a_result_belongs_to_its_kernels_code),
         ON_CPU(an_unusable_result_is_a_miss),
         ON_CPU(writers_in_many_processes_lose_nothing),
         ON_BOTH(winners_are_exported_and_imported),
@@ -367,6 +423,7 @@ int main(int count, char **words) {
         ON_CPU(tuning_stops_at_the_key_limit),
         ON_BOTH(a_pin_fixes_some_parameters_or_all),
         ON_GPU(a_first_call_under_capture_is_not_timed),
+        ON_GPU(an_untimed_choice_passes_over_a_grid_that_is_too_large),
         ON_BOTH(a_prepared_and_frozen_kernel_serves_every_batch_size),
         ON_BOTH(a_frozen_miss_takes_the_nearest_winner_or_fails),
         ON_BOTH(the_background_tunes_on_copies),

@@ -87,6 +87,11 @@ def test_copies_of_a_reduction_agree_with_any_warps(t):
     expect_all(t, best == 50)
     uneven = tl.reduce(index * index, 0, lopsided) + zeros
     expect(t, tl.max(uneven) - tl.min(uneven), 0)
+    # With one product in each lane, fusing it into the first addition would round them unalike.
+    lanes = tl.arange(0, 32).to(tl.float32)
+    for shift in range(8):
+        fused = tl.sum(tl.sin(lanes + shift) * tl.cos(lanes)).to(tl.int32, bitcast=True) + zeros
+        expect(t, tl.max(fused) - tl.min(fused), 0)
 
 
 @triton.jit

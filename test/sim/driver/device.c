@@ -61,6 +61,7 @@ CUresult cuInit(unsigned flags) {
     REQUIRE(flags == 0);
     if (driver.initialized)
         return CUDA_SUCCESS;
+    driver.name = getenv("KILN_SIM_NAME");
     driver.quiet = setting("KILN_SIM_QUIET", 0);
     driver.verbose = setting("KILN_SIM_VERBOSE", 0);
     driver.assembles = setting("KILN_SIM_ASSEMBLE", 0);
@@ -100,7 +101,8 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
     ENTER(NEEDS_INIT);
     REQUIRE(name && size > 0);
     TRY(check_device(device));
-    snprintf(name, size, "Simulated sm_%d", driver.devices[device].model->capability);
+    snprintf(name, size, "%s sm_%d", driver.name ? driver.name : "Simulated",
+             driver.devices[device].model->capability);
     return CUDA_SUCCESS;
 }
 

@@ -150,6 +150,7 @@ extern _Thread_local struct thread this_thread;
 struct driver {
     bool initialized, forked;
     bool quiet, verbose, assembles;
+    const char *name; /* of the cards, or NULL */
     uint64_t memory_bytes, step_limit;
     int device_count;
     struct device devices[MAX_DEVICES];
