@@ -8,6 +8,7 @@
 #define AUTOTUNE_EXPR_H
 
 #include "autotune/scope.h"
+#include "base/hint.h"
 
 enum {
     EXPR_UNKNOWN = KILN_ARG_DEFAULT,
@@ -100,8 +101,7 @@ const struct expr *expr_compile(struct arena *arena, struct scope *scope, struct
 struct expr_value expr_run_tree(const struct expr *expr, const kiln_arg *const *slots);
 
 /* The commonest shapes are done in line. */
-__attribute__((always_inline)) static inline struct expr_value
-expr_run(const struct expr *expr, const kiln_arg *const *slots) {
+static IN_LINE struct expr_value expr_run(const struct expr *expr, const kiln_arg *const *slots) {
     if (expr->op == EXPR_CONSTANT)
         return expr->constant;
     if (expr->op > EXPR_DIVISIBLE)

@@ -4,6 +4,7 @@
 #define AUTOTUNE_GRID_H
 
 #include "autotune/formula.h"
+#include "base/hint.h"
 
 struct assignment {
     int slot;
@@ -55,7 +56,7 @@ static inline kiln_status grid_evaluate(const struct grid_row *row, const kiln_a
     for (int axis = 0; axis < 3; axis++) {
         struct expr_value size = expr_run(&row->axes[axis].code, slots);
         grid[axis] = size.i;
-        if (__builtin_expect(size.kind != KILN_ARG_INT, 0))
+        if (RARELY(size.kind != KILN_ARG_INT))
             TRY(grid_axis_slowly(row, axis, slots, &grid[axis]));
     }
     return KILN_OK;

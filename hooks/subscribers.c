@@ -17,6 +17,7 @@
 #include "base/api.h"
 #include "base/error.h"
 #include "base/heap.h"
+#include "base/hint.h"
 
 #include <linux/membarrier.h>
 #include <pthread.h>
@@ -77,7 +78,7 @@ static kiln_subscription *retired; /* removed, but a parked thread's walk may st
 /* ---- Delivery ---- */
 
 /* In a shared library each use of a thread-local variable is a call. This way there is only one. */
-__attribute__((noinline)) static struct thread *current_thread(void) {
+static OUT_OF_LINE struct thread *current_thread(void) {
     return &this_thread;
 }
 
@@ -145,9 +146,8 @@ struct delivery {
 };
 
 /* A hook may call Kiln and fail, so the launch's own message is kept aside while hooks run. */
-__attribute__((noinline)) static void
-call_exit_hook_after_failure(const kiln_subscription *subscription, kiln_event *event,
-                             uint64_t *slot) {
+static OUT_OF_LINE void call_exit_hook_after_failure(const kiln_subscription *subscription,
+                                                     kiln_event *event, uint64_t *slot) {
     char message[ERROR_MESSAGE_SIZE];
     strcpy(message, error_message());
     event->message = message;
@@ -165,8 +165,7 @@ static void surround_further(const struct delivery *delivery, kiln_subscription 
 
 /* Each subscriber's frame holds its slot, so there is no limit to their number and no allocation,
  * and exits come in reverse for exactly those that saw the enter. */
-__attribute__((always_inline)) static inline void surround(const struct delivery *delivery,
-                                                           kiln_subscription *subscription) {
+static IN_LINE void surround(const struct delivery *delivery, kiln_subscription *subscription) {
     kiln_event *event = delivery->event;
     struct visit visit = {subscription, delivery->seat->visits};
     uint64_t slot = 0;
@@ -185,8 +184,8 @@ __attribute__((always_inline)) static inline void surround(const struct delivery
 }
 
 /* Only the first subscriber's frame is in line. */
-__attribute__((noinline)) static void surround_further(const struct delivery *delivery,
-                                                       kiln_subscription *subscription) {
+static OUT_OF_LINE void surround_further(const struct delivery *delivery,
+                                         kiln_subscription *subscription) {
     surround(delivery, subscription);
 }
 

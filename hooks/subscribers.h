@@ -3,6 +3,7 @@
 #ifndef HOOKS_SUBSCRIBERS_H
 #define HOOKS_SUBSCRIBERS_H
 
+#include "base/hint.h"
 #include "kiln.h"
 
 #include <stdatomic.h>
@@ -17,8 +18,7 @@ extern __attribute__((visibility("hidden"))) _Atomic uint32_t hooks_wanted_event
 
 /* Whether it is worth filling in an event of any of these KILN_EVENT_BITs. */
 static inline bool hooks_want(uint32_t events) {
-    return __builtin_expect(
-        atomic_load_explicit(&hooks_wanted_events, memory_order_relaxed) & events, 0);
+    return RARELY(atomic_load_explicit(&hooks_wanted_events, memory_order_relaxed) & events);
 }
 
 /* Runs the enter hooks, launch(data), and the exit hooks, and returns the launch's status. It sets

@@ -1,6 +1,7 @@
 #include "lib/call.h"
 
 #include "base/api.h"
+#include "base/hint.h"
 #include "lib/arg.h"
 
 #include <inttypes.h>
@@ -121,7 +122,7 @@ kiln_status call_bind(struct call *call, void *room, kiln_kernel *kernel, kiln_s
         int slot = positions[i];
         slots[slot] = arg;
         dtypes = dtypes * 33 + arg->dtype;
-        if (__builtin_expect(is_plainly_sound(arg), 1))
+        if (USUALLY(is_plainly_sound(arg)))
             continue;
         if (arg->kind == KILN_ARG_DEFAULT) {
             slots[slot] = defaults[slot];

@@ -8,6 +8,7 @@
 
 #include "base/api.h"
 #include "base/fork.h"
+#include "base/hint.h"
 #include "lib/mailbox.h"
 #include "lib/native/block.h"
 #include "lib/overlap.h"
@@ -16,8 +17,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-
-#define OUT_OF_LINE __attribute__((noinline))
 
 /* What launch_call was asked for. */
 struct request {
@@ -104,15 +103,13 @@ bool launch_prepare(const struct call *call, const struct variant *variant, cons
            !record->guard_length && launch_grid_is_within(grid, record->grid_limit);
 }
 
-__attribute__((always_inline)) static inline kiln_status submit(const struct request *request,
-                                                                const struct variant *variant,
-                                                                void **params,
-                                                                struct device_block block) {
+static IN_LINE kiln_status submit(const struct request *request, const struct variant *variant,
+                                  void **params, struct device_block block) {
     struct device_launch job = job_of(request->call, variant, request->grid, params, block);
     return launch_job(request->call, variant, &job, request->flags);
 }
 
-OUT_OF_LINE static kiln_status submit_native(const struct request *request,
+static OUT_OF_LINE kiln_status submit_native(const struct request *request,
                                              const struct variant *variant,
                                              const struct specialization *specialization) {
     struct device_block block;
@@ -126,14 +123,14 @@ static kiln_status launch_other(const struct request *request, unsigned which) {
 }
 
 /* The variant counts on something that is not so of this launch. */
-OUT_OF_LINE static kiln_status launch_general(const struct request *request) {
+static OUT_OF_LINE kiln_status launch_general(const struct request *request) {
     if (request->which & VARIANT_GENERAL)
         return error_set(KILN_ERROR_INTERNAL, "%s: its general binary cannot serve this launch",
                          request->call->kernel->info.name);
     return launch_other(request, VARIANT_GENERAL);
 }
 
-OUT_OF_LINE static kiln_status submit_if_proved(const struct request *request,
+static OUT_OF_LINE kiln_status submit_if_proved(const struct request *request,
                                                 const struct variant *variant,
                                                 const struct specialization *specialization,
                                                 void **hidden) {
@@ -153,9 +150,9 @@ OUT_OF_LINE static kiln_status submit_if_proved(const struct request *request,
     return submit(request, variant, specialization->params, block_of(&binary->facts.record));
 }
 
-__attribute__((always_inline)) static inline kiln_status
-launch_variant(const struct request *request, const struct variant *variant,
-               const struct specialization *specialization) {
+static IN_LINE kiln_status launch_variant(const struct request *request,
+                                          const struct variant *variant,
+                                          const struct specialization *specialization) {
     const struct launch_record *record = &variant->program->binary.facts.record;
     if (!launch_grid_is_within(request->grid, record->grid_limit))
         return launch_general(request);
@@ -178,7 +175,7 @@ static void note_unbundled(kiln_kernel *kernel, const struct specialization *spe
     brief_unlock(&kernel->lock);
 }
 
-OUT_OF_LINE static kiln_status launch_cold(const struct request *request,
+static OUT_OF_LINE kiln_status launch_cold(const struct request *request,
                                            const struct specialization *specialization) {
     const struct call *call = request->call;
     const struct variant *variant = NULL;
@@ -198,7 +195,7 @@ OUT_OF_LINE static kiln_status launch_cold(const struct request *request,
     return status == KILN_OK ? launch_variant(request, variant, specialization) : status;
 }
 
-OUT_OF_LINE static kiln_status refuse_null(const struct call *call, int slot) {
+static OUT_OF_LINE kiln_status refuse_null(const struct call *call, int slot) {
     return call_blame(call, slot,
                       error_set(KILN_ERROR_ARGUMENT, "it has elements, but its address is NULL"));
 }

@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/fork.h"
 #include "base/heap.h"
+#include "base/hint.h"
 #include "lib/arg.h"
 #include "lib/mailbox.h"
 #include "lib/overlap.h"
@@ -250,10 +251,9 @@ static bool may_learn(const kiln_kernel *kernel, const uint64_t *key, int key_le
            (!kernel->shortcuts.is_full || memo_find(&kernel->shortcuts.by_key, key, key_length));
 }
 
-__attribute__((noinline)) static kiln_status launch_and_learn(kiln_kernel *kernel,
-                                                              kiln_stream stream,
-                                                              const kiln_arg *args, uint32_t count,
-                                                              const uint64_t *key, int key_length) {
+static OUT_OF_LINE kiln_status launch_and_learn(kiln_kernel *kernel, kiln_stream stream,
+                                                const kiln_arg *args, uint32_t count,
+                                                const uint64_t *key, int key_length) {
     TRY(kiln_launch_with(kernel, stream, args, count, NULL));
     struct call call;
     void *room = alloca(call_room(kernel));
@@ -277,11 +277,11 @@ static inline uint64_t key_word(const kiln_arg *arg, unsigned traits) {
 static inline uint64_t *add_to_key(uint64_t *end, const kiln_arg *arg, struct lane lane) {
     uint64_t bits = arg->as.u;
     unsigned traits = (bits % 16 == 0) * ALIGNED;
-    if (__builtin_expect(arg->kind == KILN_ARG_BUFFER, 1)) {
+    if (USUALLY(arg->kind == KILN_ARG_BUFFER)) {
         *end++ = key_word(arg, traits & lane.traits);
         return bits && (uint64_t)arg->count <= ARG_MAX_ELEMENTS ? end : NULL;
     }
-    if (__builtin_expect(arg->kind == KILN_ARG_DEFAULT || arg->kind > KILN_ARG_FLOAT, 0))
+    if (RARELY(arg->kind == KILN_ARG_DEFAULT || arg->kind > KILN_ARG_FLOAT))
         return NULL;
     traits |= (bits == 1) * ONE | (arg->as.i == (int32_t)bits) * NARROW;
     *end++ = key_word(arg, arg->kind == KILN_ARG_FLOAT ? 0 : traits & lane.traits);
@@ -296,7 +296,7 @@ static inline int gather_params(const struct shortcut *shortcut, const kiln_arg 
     for (uint64_t left = shortcut->passed; left; left &= left - 1, count++) {
         int i = trailing_zeros(left);
         words[count] = args[i].as.u;
-        if (__builtin_expect(shortcut->singles >> i & 1, 0))
+        if (RARELY(shortcut->singles >> i & 1))
             words[count] = dtype_single_bits(args[i].as.f);
         params[count] = &words[count];
     }
@@ -304,10 +304,9 @@ static inline int gather_params(const struct shortcut *shortcut, const kiln_arg 
 }
 
 /* For a shortcut that has no job. */
-__attribute__((noinline)) static kiln_status launch_with_grid(const struct call *call,
-                                                              const struct shortcut *shortcut,
-                                                              const kiln_arg *args,
-                                                              uint32_t count) {
+static OUT_OF_LINE kiln_status launch_with_grid(const struct call *call,
+                                                const struct shortcut *shortcut,
+                                                const kiln_arg *args, uint32_t count) {
     const struct launch_record *record = &shortcut->variant->program->binary.facts.record;
     int64_t grid[3];
     if (!find_grid(shortcut->row, call->slots, grid) ||

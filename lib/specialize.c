@@ -2,6 +2,7 @@
 
 #include "base/bits.h"
 #include "base/dtype.h"
+#include "base/hint.h"
 #include "codegen/triton/signature.h"
 #include "lib/arg.h"
 
@@ -190,8 +191,7 @@ static inline void add_code(struct cursor *at, unsigned code) {
 
 /* Adds one of the arguments that nearly every launch is made of, just as the general rules would.
  * For any other, it adds nothing and returns false. */
-__attribute__((always_inline)) static inline bool add_common(struct cursor *at, const kiln_arg *arg,
-                                                             const struct rule *rule) {
+static IN_LINE bool add_common(struct cursor *at, const kiln_arg *arg, const struct rule *rule) {
     uint64_t bits = arg->as.u;
     struct value value;
     if (rule->kind == RULE_CONSTEXPR || arg->kind == KILN_ARG_NONE) {
@@ -281,10 +281,8 @@ static bool add_any(struct cursor *at, const kiln_arg *arg, struct rule rule, bo
 }
 
 /* It calls nothing, so that all stays in registers, and stops at the first uncommon slot. */
-__attribute__((always_inline)) static inline int add_common_run(struct cursor *cursor,
-                                                                const kiln_arg *const *slots,
-                                                                const struct rule *rules, int slot,
-                                                                int end) {
+static IN_LINE int add_common_run(struct cursor *cursor, const kiln_arg *const *slots,
+                                  const struct rule *rules, int slot, int end) {
     struct cursor at = *cursor;
     while (slot < end && add_common(&at, slots[slot], &rules[slot]))
         slot++;
@@ -300,9 +298,9 @@ int64_t specialize_width(const kiln_arg *arg) {
 }
 
 /* Goes on from the first uncommon argument; or only raises the width, if the room is too small. */
-__attribute__((noinline)) static kiln_status add_rest(struct specialization *result,
-                                                      struct cursor *at, const struct call *call,
-                                                      const struct rule *rules, int slot) {
+static OUT_OF_LINE kiln_status add_rest(struct specialization *result, struct cursor *at,
+                                        const struct call *call, const struct rule *rules,
+                                        int slot) {
     int end = call->kernel->parameter_count;
     int64_t width = slot;
     for (int i = slot; i < end; i++)

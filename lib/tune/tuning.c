@@ -4,13 +4,10 @@
 
 #include "base/bits.h"
 #include "base/fork.h"
+#include "base/hint.h"
 #include "lib/arg.h"
 
 #include <string.h>
-
-#define IN_LINE static inline __attribute__((always_inline))
-#define OUT_OF_LINE static __attribute__((noinline))
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 /* ---- Heuristics ---- */
 
@@ -19,10 +16,10 @@ static bool may_flip(const struct formula *formula, struct expr_value value) {
            formula->code.op != EXPR_IS_NONE;
 }
 
-OUT_OF_LINE kiln_status run_heuristic_slowly(const struct call *call,
-                                             const struct heuristic *heuristic,
-                                             const struct formula *formula,
-                                             struct expr_value *value) {
+static OUT_OF_LINE kiln_status run_heuristic_slowly(const struct call *call,
+                                                    const struct heuristic *heuristic,
+                                                    const struct formula *formula,
+                                                    struct expr_value *value) {
     kiln_status status = formula_run_slowly(formula, call->slots, value);
     if (status == KILN_OK && value->kind > KILN_ARG_FLOAT && value->kind != KILN_ARG_DTYPE)
         status = arg_check(value->other);
@@ -30,9 +27,9 @@ OUT_OF_LINE kiln_status run_heuristic_slowly(const struct call *call,
                         heuristic->name);
 }
 
-IN_LINE kiln_status run_heuristics(struct call *call, const struct heuristic *heuristics,
-                                   const struct formula *formulas, int count, kiln_arg *results,
-                                   struct flips *flips) {
+static IN_LINE kiln_status run_heuristics(struct call *call, const struct heuristic *heuristics,
+                                          const struct formula *formulas, int count,
+                                          kiln_arg *results, struct flips *flips) {
     for (int i = 0; i < count; i++) {
         struct expr_value value = expr_run(&formulas[i].code, call->slots);
         if (RARELY(value.kind == EXPR_UNKNOWN)) {
@@ -49,8 +46,8 @@ IN_LINE kiln_status run_heuristics(struct call *call, const struct heuristic *he
     return KILN_OK;
 }
 
-IN_LINE kiln_status run_outer(struct call *call, const struct tuning *tuning, kiln_arg *room,
-                              struct flips *flips) {
+static IN_LINE kiln_status run_outer(struct call *call, const struct tuning *tuning, kiln_arg *room,
+                                     struct flips *flips) {
     return run_heuristics(call, tuning->outer.items, tuning->outer_formulas, tuning->outer.count,
                           room, flips);
 }
@@ -81,8 +78,8 @@ static void derive(struct py *py, void *data) {
 }
 
 /* Heuristics have set options such as num_warps, which makes it another config. */
-OUT_OF_LINE kiln_status take_options(struct catalog *catalog, const kiln_arg *results,
-                                     const struct config **config) {
+static OUT_OF_LINE kiln_status take_options(struct catalog *catalog, const kiln_arg *results,
+                                            const struct config **config) {
     uint64_t key[3] = {(uintptr_t)*config};
     for (int i = 0; i < catalog->heuristics.count; i++) {
         if (catalog->heuristics.items[i].is_option) {
@@ -99,8 +96,8 @@ OUT_OF_LINE kiln_status take_options(struct catalog *catalog, const kiln_arg *re
     return KILN_OK;
 }
 
-OUT_OF_LINE kiln_status record_hooks(struct call *call, enum setting_kind kind, kiln_arg *room,
-                                     struct setting *setting) {
+static OUT_OF_LINE kiln_status record_hooks(struct call *call, enum setting_kind kind,
+                                            kiln_arg *room, struct setting *setting) {
     struct tuning *tuning = call->kernel->tuning;
     const struct config *config = setting->config;
     struct py_value *hooks[SCRIPT_PARTS] = {config->source_hook};
@@ -118,9 +115,9 @@ OUT_OF_LINE kiln_status record_hooks(struct call *call, enum setting_kind kind, 
     return KILN_OK;
 }
 
-IN_LINE kiln_status set(struct call *call, struct tuning *tuning, const struct config *config,
-                        enum setting_kind kind, kiln_arg *room, struct flips *flips,
-                        struct setting *setting) {
+static IN_LINE kiln_status set(struct call *call, struct tuning *tuning,
+                               const struct config *config, enum setting_kind kind, kiln_arg *room,
+                               struct flips *flips, struct setting *setting) {
     struct catalog *catalog = &tuning->catalog;
     kiln_arg *results = room + tuning->outer.count;
     *setting = (struct setting){config, NULL};
@@ -155,7 +152,7 @@ kiln_status tune_blame_hook(const struct call *call, const char *hook, kiln_stat
                      kiln_status_name(status));
 }
 
-OUT_OF_LINE kiln_status run_config_hook(const struct call *call, struct setting setting) {
+static OUT_OF_LINE kiln_status run_config_hook(const struct call *call, struct setting setting) {
     struct stream_rig rig = stream_rig_of(call->kernel->runtime, call->stream);
     struct stage stage = {.rig = &rig.rig};
     kiln_status status = tune_config_hook(call, setting, &stage);
@@ -180,8 +177,8 @@ kiln_status tune_ask_row(struct tuning *tuning, const struct config *config) {
     return KILN_OK;
 }
 
-OUT_OF_LINE kiln_status ask_for_grid(const struct call *call, const struct config *config,
-                                     int64_t grid[3]) {
+static OUT_OF_LINE kiln_status ask_for_grid(const struct call *call, const struct config *config,
+                                            int64_t grid[3]) {
     struct tuning *tuning = call->kernel->tuning;
     if (tuning->options.row_grid) {
         TRY(tune_ask_row(tuning, config));
@@ -199,8 +196,8 @@ OUT_OF_LINE kiln_status ask_for_grid(const struct call *call, const struct confi
                            tuning->options.call_grid(tuning->options.user, &view, grid));
 }
 
-IN_LINE kiln_status find_grid(const struct call *call, const struct config *config,
-                              int64_t grid[3]) {
+static IN_LINE kiln_status find_grid(const struct call *call, const struct config *config,
+                                     int64_t grid[3]) {
     if (call_has_grid(call)) {
         memcpy(grid, call->options->grid, sizeof call->options->grid);
         return KILN_OK;
@@ -224,8 +221,8 @@ static int64_t bucket_of(int64_t value) {
                                                   : value;
 }
 
-IN_LINE kiln_status key_value(const struct call *call, const struct tuning *tuning, int index,
-                              struct expr_value *value) {
+static IN_LINE kiln_status key_value(const struct call *call, const struct tuning *tuning,
+                                     int index, struct expr_value *value) {
     *value = expr_run(&tuning->key.items[index].code, call->slots);
     if (RARELY(value->kind == EXPR_UNKNOWN)) {
         struct expr_value slow;
@@ -239,7 +236,7 @@ IN_LINE kiln_status key_value(const struct call *call, const struct tuning *tuni
     return KILN_OK;
 }
 
-OUT_OF_LINE uint64_t word_of(const kiln_arg *arg) {
+static OUT_OF_LINE uint64_t word_of(const kiln_arg *arg) {
     if (arg_is_memory(arg))
         return arg->dtype;
     if (arg->kind == KILN_ARG_STRING)
@@ -247,8 +244,8 @@ OUT_OF_LINE uint64_t word_of(const kiln_arg *arg) {
     return arg_digest(arg).low;
 }
 
-IN_LINE kiln_status key_words(const struct call *call, const struct tuning *tuning,
-                              uint64_t *words) {
+static IN_LINE kiln_status key_words(const struct call *call, const struct tuning *tuning,
+                                     uint64_t *words) {
     uint64_t types = call->dtypes;
     for (int i = 0; i < tuning->key.count; i++) {
         struct expr_value value;
@@ -300,8 +297,8 @@ struct key tune_key_describe(struct arena *arena, const struct call *call) {
 
 /* ---- Launching ---- */
 
-OUT_OF_LINE kiln_status choose_slowly(const struct call *call, const struct choice *known,
-                                      const struct config **config) {
+static OUT_OF_LINE kiln_status choose_slowly(const struct call *call, const struct choice *known,
+                                             const struct config **config) {
     struct choice choice;
     if (known && tune_still_holds(call, known)) {
         *config = known->config;
@@ -312,8 +309,8 @@ OUT_OF_LINE kiln_status choose_slowly(const struct call *call, const struct choi
     return KILN_OK;
 }
 
-IN_LINE kiln_status choose(const struct call *call, struct tuning *tuning, uint64_t *words,
-                           const struct config **config) {
+static IN_LINE kiln_status choose(const struct call *call, struct tuning *tuning, uint64_t *words,
+                                  const struct config **config) {
     if (call->options->config)
         return tune_intern(tuning, call->options->config, config);
     *config = atomic_load_explicit(&tuning->roster, memory_order_acquire)->only;
@@ -328,9 +325,9 @@ IN_LINE kiln_status choose(const struct call *call, struct tuning *tuning, uint6
 }
 
 /* The generic binary stands in while the call's own is compiled. */
-OUT_OF_LINE kiln_status launch_without_compiling(const struct call *call,
-                                                 const struct config *config,
-                                                 const int64_t grid[3]) {
+static OUT_OF_LINE kiln_status launch_without_compiling(const struct call *call,
+                                                        const struct config *config,
+                                                        const int64_t grid[3]) {
     const struct variant *own;
     const struct variant *generic = NULL;
     TRY(variant_peek(call, &config->info, 0, &own));
