@@ -129,16 +129,19 @@ static void a_saved_launch_is_a_case(void **state) {
     shell_printed("out[0], sample 0");
 }
 
+/* The summary has one launch to go by, since the rest are trials: a card must be otherwise idle.
+ * The simulator's clock has no noise, so there a small launch will do. */
 static void the_summary_agrees_with_bench_on_a_large_kernel(void **state) {
     (void)state;
-    SKIP_UNLESS(!host_simulator(), "times mean something only on a real GPU");
+    int count = host_simulator() ? 1 << 18 : 1 << 30;
     shell_write(
         "large.json",
         "{\"source\": \"watched.py\", \"kernel\": \"add_one\", \"config\": {\"BLOCK\": 1024},"
-        " \"grid\": [1048576], \"expect\": [], \"scratch\": [\"y\"], \"args\": ["
-        "{\"name\": \"x\", \"type\": \"*fp32\", \"count\": 1073741824, \"values\": [1]},"
-        "{\"name\": \"y\", \"type\": \"*fp32\", \"count\": 1073741824, \"values\": [0]},"
-        "{\"name\": \"n\", \"type\": \"i32\", \"value\": 1073741824}]}");
+        " \"grid\": [%d], \"expect\": [], \"scratch\": [\"y\"], \"args\": ["
+        "{\"name\": \"x\", \"type\": \"*fp32\", \"count\": %d, \"values\": [1]},"
+        "{\"name\": \"y\", \"type\": \"*fp32\", \"count\": %d, \"values\": [0]},"
+        "{\"name\": \"n\", \"type\": \"i32\", \"value\": %d}]}",
+        count / 1024, count, count, count);
     shell(0, "cp test/kernels/watched.py $TMPDIR; $KILN profile --json -- $KILN bench --device "
              "cuda --json $TMPDIR/large.json");
     double summary = json_number_value(json_object_get(json_array_get(shell_json(), 1), "mean_us"));
