@@ -21,6 +21,9 @@ enum {
     MOST_THREADS = 64,
     MOST_PRINTED = 5,
     PROBLEM_SIZE = 2048,
+    /* Each byte of an output at first. It shows stray zeros, and as a float it vanishes in a sum.
+     */
+    UNTOUCHED = 1,
     ARG_COUNT = GENERATOR_INPUTS + GENERATOR_SCALARS + GENERATOR_MAX_OUTPUTS
 };
 
@@ -139,7 +142,7 @@ static kiln_status run_on(const struct side *side, const struct generated *kerne
     if (status == KILN_OK)
         status = kiln_allocate(side->runtime, bytes + 1, &outputs);
     if (status == KILN_OK)
-        status = kiln_fill(side->runtime, NULL, outputs, 0, bytes);
+        status = kiln_fill(side->runtime, NULL, outputs, UNTOUCHED, bytes);
     if (status == KILN_OK)
         status = launch(side, kernel, module, outputs);
     if (status == KILN_OK)

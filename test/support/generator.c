@@ -213,7 +213,7 @@ static void choose_launch(struct generator *g) {
     kernel->num_warps = ONE_OF(g, int, 1, 2, 4, 4, 8);
     kernel->num_stages = 1 + below(g, 4);
     kernel->misaligned = one_in(g, 5);
-    kernel->scalars[0] = ONE_OF(g, int, 3, 16, 21, 48, 100, 256, 1000);
+    kernel->scalars[0] = ONE_OF(g, int, 1, 3, 16, 21, 48, 100, 256, 1000);
     kernel->scalars[1] = ONE_OF(g, int, -1000, -64, -7, 0, 5, 32);
     kernel->scalars[2] = ONE_OF(g, int, 1, 1, 2, 3);
     kernel->scalars[3] = ONE_OF(g, int, -1, 0, 2, 2, 3, 3, 5);

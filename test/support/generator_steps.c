@@ -67,6 +67,8 @@ static const char *any_mask(struct generator *g, struct shape shape) {
     else if (one_in(g, 2))
         range = text(g, "%s + %s * %d", range, g->counter, ONE_OF(g, int, 1, 8, 16));
     const char *test = WORD(g, "< length", "< length", "<= length", "< 24", "> 7", ">= 16", "!= 3");
+    if (one_in(g, 3)) /* LLVM has special code for a constant mask with few lanes */
+        test = WORD(g, "< 0", "< 1", "< 1", "== 2", "< 3", "< 5");
     const char *mask = text(g, "(%s %s)", range, test);
     return one_in(g, 4) ? text(g, "(%s & %s)", mask, any_mask(g, shape)) : mask;
 }
@@ -127,7 +129,9 @@ void store_value(struct generator *g, struct value *value) {
     kiln_dtype dtype = value->dtype;
     if (dtype_is_float(dtype) && dtype != KILN_F64 && one_in(g, 8))
         dtype = ONE_OF(g, kiln_dtype, KILN_F8E4M3, KILN_F8E5M2);
-    const char *mask = one_in(g, 4) ? text(g, ", mask=%s", any_mask(g, value->shape)) : "";
+    else if (one_in(g, 4))
+        dtype = any_type(g);
+    const char *mask = one_in(g, 2) ? text(g, ", mask=%s", any_mask(g, value->shape)) : "";
     line(g, "tl.store(%s, %s%s)", own_places(g, dtype, value->shape), as_type(g, value, dtype),
          mask);
 }
