@@ -177,7 +177,7 @@ struct py_value *py_make_function(struct py_frame *frame, const struct py_node *
     function->node = node;
     function->module = frame->module;
     function->enclosing = frame->kind == PY_FRAME_TOP_LEVEL ? NULL : frame;
-    function->attributes.epoch = py->epoch;
+    function->attributes = py_new_scope(py);
     function->defaults = NEW_ARRAY(py->arena, struct py_value *, node->count);
     for (int i = 0; i < node->count; i++)
         if (node->items[i]->value)
@@ -191,7 +191,7 @@ struct py_frame *py_module_frame(struct py *py, struct py_module *module) {
     struct py_frame *frame = NEW(py->arena, struct py_frame);
     frame->py = py;
     frame->module = module;
-    frame->locals.epoch = py->epoch;
+    frame->locals = py_new_scope(py);
     return frame;
 }
 

@@ -150,7 +150,7 @@ static struct py_value *new_object(struct py *py, struct py_value **args) {
     instance->instance.cls = cls;
     instance->instance.base = base;
     instance->instance.attributes = NEW(py->arena, struct py_scope);
-    instance->instance.attributes->epoch = py->epoch;
+    *instance->instance.attributes = py_new_scope(py);
     return instance;
 }
 
@@ -188,7 +188,7 @@ struct py_value *py_make_class(struct py *py, struct py_value *meta, const char 
     type->name = name;
     type->kind = PY_INSTANCE;
     type->meta = meta == py_builtin_type(PY_CLASS) ? NULL : meta;
-    type->members.epoch = py->epoch;
+    type->members = py_new_scope(py);
     inherit(py, type, py_items(py, bases));
     struct py_value *dict = py_dict(py);
     py_dict_update(py, dict, members);

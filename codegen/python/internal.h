@@ -15,6 +15,18 @@ struct py_raised {
     bool is_certain; /* a limit that the same code would pass in any run */
 };
 
+/* A run of a top-level statement, and the names that it has assigned in what others made. */
+struct py_attempt {
+    const struct py_unit *unit;
+    struct map noted; /* by scope and slot */
+    VECTOR(struct py_former {
+        struct py_scope *scope;
+        int slot;
+        struct py_value *value;
+    })
+    formers;
+};
+
 /* What a failure must put back. */
 struct py_position {
     struct py_frame *frame;
@@ -22,6 +34,7 @@ struct py_position {
     struct py_value *handling; /* the exception of the `except` that is running */
     const struct py_search *search;
     struct py_digest *digest;
+    struct py_attempt *attempt;
     int nesting, calls;
     bool probing_imports; /* something is ready to catch an ImportError */
 };
@@ -91,7 +104,11 @@ void py_suggest_scope(struct py_suggestion *suggestion, const struct py_scope *s
 void py_suggest_natives(struct py_suggestion *suggestion, const struct py_native *natives);
 void py_suggest_words(struct py *py, struct py_suggestion *suggestion, const char *words);
 
-/* scope.c: like py_scope_set, for a scope that may belong to an older object. */
+/* scope.c */
+struct py_scope py_new_scope(const struct py *py);
+/* Gives their former values back to the names that an attempt assigned. */
+void py_take_back(const struct py_attempt *attempt);
+/* Like py_scope_set, for a scope that may belong to an older object. */
 void py_scope_change(struct py *py, struct py_scope *scope, const char *name,
                      struct py_value *value);
 struct py_value *py_scope_to_dict(struct py *py, const struct py_scope *scope);

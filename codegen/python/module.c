@@ -64,14 +64,17 @@ const struct py_source *py_module_source(struct py *py, struct py_module *module
 struct unit_run {
     struct py_module *module;
     struct py_unit *unit;
+    struct py_attempt attempt;
 };
 
 static void run_earlier_readers(struct py *py, struct py_module *module,
                                 const struct py_unit *unit);
 
 static void execute_unit(struct py *py, void *data) {
-    struct py_module *module = ((struct unit_run *)data)->module;
-    struct py_unit *unit = ((struct unit_run *)data)->unit;
+    struct unit_run *run = data;
+    struct py_module *module = run->module;
+    struct py_unit *unit = run->unit;
+    py->at.attempt = &run->attempt;
     struct py_frame *frame = py_module_frame(py, module);
     frame->kind = PY_FRAME_TOP_LEVEL;
     frame->node = unit->node;
@@ -90,8 +93,19 @@ static void execute_unit(struct py *py, void *data) {
     py_leave(frame);
 }
 
+/* Python would stop at a failure, and Kiln goes on. So what the unit assigned is taken back: else a
+ * flag that says "already set up" would send the next caller past the failure, to a default. */
+static void execute_or_take_back(struct py *py, void *data) {
+    struct unit_run *run = data;
+    kiln_status status = py_protect(py, execute_unit, run);
+    if (status == KILN_OK)
+        return;
+    py_take_back(&run->attempt);
+    fail_with(status);
+}
+
 static void execute_lasting(struct py *py, void *run) {
-    py_lasting(py, execute_unit, run);
+    py_lasting(py, execute_or_take_back, run);
 }
 
 /* After a change that stopped halfway, the module's objects must be made afresh. */
@@ -114,7 +128,8 @@ static void start_unit(struct py *py, struct py_module *module, struct py_unit *
     unit->state = PY_UNIT_RUNNING;
     unit->stars.count = 0;
     int64_t steps = py->steps;
-    kiln_status status = py_protect(py, execute_lasting, &(struct unit_run){module, unit});
+    kiln_status status =
+        py_protect(py, execute_lasting, &(struct unit_run){module, unit, {.unit = unit}});
     module->running = outer;
     unit->state = status == KILN_OK ? PY_UNIT_DONE : PY_UNIT_PENDING;
     if (status == KILN_OK)

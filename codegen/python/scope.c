@@ -56,6 +56,30 @@ void py_scope_set(struct py *py, struct py_scope *scope, const char *name, struc
     scope->slots[slot].value = value;
 }
 
+struct py_scope py_new_scope(const struct py *py) {
+    return (struct py_scope){.epoch = py->epoch,
+                             .maker = py->at.attempt ? py->at.attempt->unit : NULL};
+}
+
+static void note_former_value(struct py *py, struct py_scope *scope, const char *name) {
+    struct py_attempt *attempt = py->at.attempt;
+    struct py_value *value = py_scope_get(scope, name);
+    py_scope_set(py, scope, name, value); /* so that it has a slot */
+    int slot = py_scope_find(scope, name);
+    uintptr_t key[] = {(uintptr_t)scope, (uintptr_t)slot};
+    void **noted = map_slot(py->arena, &attempt->noted, key, sizeof key);
+    if (!*noted)
+        PUSH(py->arena, attempt->formers, (struct py_former){scope, slot, value});
+    *noted = scope;
+}
+
+void py_take_back(const struct py_attempt *attempt) {
+    for (int i = 0; i < attempt->formers.count; i++) {
+        struct py_former former = attempt->formers.items[i];
+        former.scope->slots[former.slot].value = former.value;
+    }
+}
+
 void py_scope_change(struct py *py, struct py_scope *scope, const char *name,
                      struct py_value *value) {
     if (py_is_older(py, scope->epoch)) {
@@ -63,6 +87,8 @@ void py_scope_change(struct py *py, struct py_scope *scope, const char *name,
         move(py, scope, scope->capacity);
         scope->epoch = py->epoch;
     }
+    if (py_is_lasting(py) && py->at.attempt && scope->maker != py->at.attempt->unit)
+        note_former_value(py, scope, name);
     py_scope_set(py, scope, name, value);
 }
 

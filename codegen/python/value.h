@@ -56,6 +56,7 @@ struct py_scope {
     int count, capacity;
     int *index; /* a hash table of slots, in large scopes */
     uint64_t epoch;
+    const struct py_unit *maker; /* the top-level statement that made it, if that is known */
 };
 
 /* The arguments of a call: `count` positional values, then one value for each keyword. */

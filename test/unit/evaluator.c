@@ -159,6 +159,31 @@ static void unknown_values_never_decide(void **state) {
     gives("len([vendor.x[0].y(1)])", "1");
 }
 
+static void a_failed_statement_leaves_nothing_half_set_up(void **state) {
+    (void)state;
+    load("import vendor\n"
+         "class Card:\n"
+         "    only = None\n"
+         "    def __new__(cls):\n"
+         "        if cls.only is None:\n"
+         "            cls.only = super().__new__(cls)\n"
+         "            cls.only.lanes = 32\n"
+         "            if vendor.wide(): cls.only.lanes = 64\n"
+         "        return cls.only\n"
+         "def depth():\n"
+         "    if not hasattr(depth, 'known'):\n"
+         "        depth.known = 1\n"
+         "        depth.known += vendor.depth\n"
+         "    return depth.known\n"
+         "A = Card().lanes\n"
+         "B = Card().lanes\n"
+         "C = depth()\n"
+         "D = depth()\n");
+    const char *names[] = {"A", "B", "C", "D"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        fails(names[i], KILN_ERROR_COMPILE, "supply a value for 'vendor.");
+}
+
 static void supply(struct py *py, void *data) {
     (void)data;
     py_supply(py, "BLOCK", py_int(py, 256));
@@ -444,6 +469,7 @@ int main(void) {
         cmocka_unit_test(agrees_with_python),
         cmocka_unit_test(evaluates_only_what_is_needed),
         cmocka_unit_test(unknown_values_never_decide),
+        cmocka_unit_test(a_failed_statement_leaves_nothing_half_set_up),
         cmocka_unit_test(the_host_supplies_values),
         cmocka_unit_test(imports_follow_the_search_path),
         cmocka_unit_test(scratch_runs_leave_no_trace),
