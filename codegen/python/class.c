@@ -182,6 +182,14 @@ static void inherit(struct py *py, struct py_class *type, struct py_value *bases
     type->ancestor_count = order->count;
 }
 
+static void tell_members_their_names(struct py *py, struct py_value *cls,
+                                     const struct py_value *members) {
+    for (int i = 0; i < members->table.count; i++) {
+        struct py_value *place[] = {cls, members->table.entries[i].key};
+        py_call_special(py, members->table.entries[i].value, "__set_name__", place, 2);
+    }
+}
+
 struct py_value *py_make_class(struct py *py, struct py_value *meta, const char *name,
                                struct py_value *bases, struct py_value *members) {
     struct py_class *type = NEW(py->arena, struct py_class);
@@ -198,6 +206,7 @@ struct py_value *py_make_class(struct py *py, struct py_value *meta, const char 
 
     struct py_value *cls = py_new(py, PY_CLASS);
     cls->type = type;
+    tell_members_their_names(py, cls, dict);
     struct py_value *hook = member_from(py, cls, 1, "__init_subclass__");
     if (hook && hook->kind == PY_FUNCTION)
         py_call_with(py, hook, &cls, 1);

@@ -204,6 +204,17 @@ class RedSquare(Red, Square):
         return False
 
 
+def test_members_learn_their_names():
+    class Setting:
+        def __set_name__(self, owner, name):
+            self.place = owner.__name__, name
+
+    class Settings:
+        depth = Setting()
+
+    same(Settings.depth.place, ("Settings", "depth"))
+
+
 def test_classes():
     shape = RedSquare.unit()
     shape.length = 12
