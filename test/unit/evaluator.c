@@ -157,6 +157,13 @@ static void unknown_values_never_decide(void **state) {
     for (int i = 0; i < COUNT_OF(uses); i++)
         fails(uses[i], KILN_ERROR_COMPILE, "supply a value for 'vendor.");
     gives("len([vendor.x[0].y(1)])", "1");
+
+    load("def guarded(use):\n"
+         "    try: return use()\n"
+         "    except (TimeoutError, UnicodeDecodeError, Exception): return 0\n");
+    gives("guarded(lambda: 1 / 0)", "0");
+    fails("guarded(lambda: exec('N = 1'))", KILN_ERROR_COMPILE, "'exec()' cannot be known");
+    fails("guarded(lambda: 'N' in locals())", KILN_ERROR_COMPILE, "'locals()' cannot be known");
 }
 
 static void a_failed_statement_leaves_nothing_half_set_up(void **state) {

@@ -73,6 +73,27 @@ class FileNotFoundError(OSError): ...
 class PermissionError(OSError): ...
 
 
+class FileExistsError(OSError): ...
+
+
+class NotADirectoryError(OSError): ...
+
+
+class IsADirectoryError(OSError): ...
+
+
+class TimeoutError(OSError): ...
+
+
+class ConnectionError(OSError): ...
+
+
+class EOFError(Exception): ...
+
+
+class SystemError(Exception): ...
+
+
 class RuntimeError(Exception): ...
 
 
@@ -94,6 +115,12 @@ class TypeError(Exception): ...
 class ValueError(Exception): ...
 
 
+class UnicodeError(ValueError): ...
+
+
+class UnicodeDecodeError(UnicodeError): ...
+
+
 class Warning(Exception): ...
 
 
@@ -112,7 +139,7 @@ class RuntimeWarning(Warning): ...
 class UserWarning(Warning): ...
 
 
-IOError = OSError
+IOError = EnvironmentError = OSError
 
 
 class staticmethod:
@@ -197,10 +224,19 @@ def vars(object):
 
 
 _reason = "the evaluator does not offer it"
+ascii = _interpreter.unknown("ascii", _reason)
+bytearray = _interpreter.unknown("bytearray", _reason)
 compile = _interpreter.unknown("compile", _reason)
 complex = _interpreter.unknown("complex", _reason)
 dir = _interpreter.unknown("dir", _reason)
 eval = _interpreter.unknown("eval", _reason)
 id = _interpreter.unknown("id", _reason)
 input = _interpreter.unknown("input", _reason)
+locals = _interpreter.unknown("locals", _reason)
+memoryview = _interpreter.unknown("memoryview", _reason)
 open = _interpreter.unknown("open", _reason)
+
+
+def exec(*arguments, **options):
+    """It is called for its effect, so an unknown result alone would let the caller go on."""
+    bool(_interpreter.unknown("exec()", _reason))
