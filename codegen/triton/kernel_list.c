@@ -103,17 +103,43 @@ static bool assigns_kernel(struct py_frame *frame, const struct py_node *assignm
     return tl_inner_jit(frame->py, bound_by(frame, assignment)) != NULL;
 }
 
+static bool is_plain_def(const struct py_node *node) {
+    return node->kind == NODE_FUNCTION && !node->decorators && node->column == 1;
+}
+
+static bool is_alias_of(const struct py_node *node, const char *name) {
+    return node->kind == NODE_ASSIGN && node->items[0]->kind == NODE_NAME &&
+           node->value->kind == NODE_NAME && strcmp(node->value->text, name) == 0;
+}
+
+/* A kernel's launcher may take its name, after `other = kernel` has kept it. NULL if it is lost. */
+static const char *lasting_name(tl_nodes statements, int place, const char *name) {
+    const char *alias = NULL;
+    for (int i = place + 1; i < statements.count; i++) {
+        const struct py_node *node = statements.items[i];
+        if (is_alias_of(node, name))
+            alias = node->items[0]->text;
+        else if (is_plain_def(node) && strcmp(node->text, name) == 0)
+            return alias;
+    }
+    return name;
+}
+
 struct tl_names tl_list_kernels(struct py *py, struct py_module *module) {
     tl_nodes statements = {0};
     tl_collect_statements(py, py_module_tree(py, module), &statements);
     struct py_frame *frame = py_module_frame(py, module);
     struct tl_names names = {NEW_ARRAY(py_arena(py), const char *, statements.count), 0};
-    struct map listed = {0};
+    struct map listed = {0}, plain = {0};
+    for (int i = 0; i < statements.count; i++)
+        if (is_plain_def(statements.items[i]))
+            map_put_string(py_arena(py), &plain, statements.items[i]->text, &plain);
     for (int i = 0; i < statements.count; i++) {
         const struct py_node *node = statements.items[i];
         const char *name = NULL;
         if (node->kind == NODE_FUNCTION && defines_kernel(frame, node))
-            name = node->text;
+            name = map_get_string(&plain, node->text) ? lasting_name(statements, i, node->text)
+                                                      : node->text;
         else if (node->kind == NODE_ASSIGN && assigns_kernel(frame, node))
             name = node->items[0]->text;
         if (name && !map_get_string(&listed, name)) {

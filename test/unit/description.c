@@ -103,6 +103,14 @@ static void kernels_are_found_however_they_are_written(void **state) {
     assert_string_equal(ask(run_describe, source, "tuned").kernel->name, "plain");
     assert_refused(IMPORTS "@triton.jit\ndef something(): pass", KILN_ERROR_NOT_FOUND,
                    "k.py has no kernel 'k'; it has something");
+    static const char shadowed[] = IMPORTS "@triton.jit\ndef kept(): pass\n"
+                                           "_kept = kept\n"
+                                           "def kept(): pass\n"
+                                           "@triton.jit\ndef lost(): pass\n"
+                                           "def lost(): pass\n"
+                                           "def late(): pass\n"
+                                           "@triton.jit\ndef late(): pass\n";
+    assert_string_equal(ask(run_list, shadowed, NULL).answer, "_kept late");
     static const char guarded[] = "import absent\nREADY = bool(absent.probe())\n"
                                   "if READY:\n    import triton\n@triton.jit\ndef k(): pass\n";
     assert_string_equal(ask(run_list, guarded, NULL).answer, "k");
