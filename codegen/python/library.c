@@ -10,7 +10,7 @@ static const char unknown_standard_modules[] =
     " __future__ argparse array ast asyncio atexit base64 bisect bz2 cmath codecs concurrent "
     "configparser contextvars csv datetime decimal difflib dis errno fcntl fnmatch "
     "fractions gc getpass glob gzip hashlib heapq http io json keyword linecache locale lzma mmap "
-    "multiprocessing numbers pathlib pickle pkgutil pprint queue random re resource secrets "
+    "multiprocessing numbers pathlib pickle pkgutil pprint queue random resource secrets "
     "select shlex shutil signal site socket sqlite3 statistics string struct subprocess sysconfig "
     "tarfile tempfile textwrap time timeit tokenize tomllib traceback unicodedata unittest urllib "
     "uuid weakref xml zipfile zlib ";

@@ -11,6 +11,7 @@ import itertools as it
 import logging
 import operator
 import os
+import re
 import struct
 import sys
 import typing
@@ -54,6 +55,18 @@ def test_functools():
         (operator.itemgetter(1, 0)("ab"), operator.attrgetter("start")(range(4, 5))),
         (("b", "a"), 4),
     )
+
+
+def test_regular_expressions():
+    found = re.match(r"(\d+)\.(?P<minor>[0-9]+)(?:\.(\d+))?", "2.11rc1")
+    same((found.groups(), found["minor"], found.span()), (("2", "11", None), "11", (0, 4)))
+    same(re.search(r"\b(git|dev)\d{2,}$", "3.dev7 dev42").group(0, 1), ("dev42", "dev"))
+    same((re.match("b", "ab"), re.fullmatch("a|ab", "ab")[0]), (None, "ab"))
+    same((re.match("<.*>", "<a><b>")[0], re.match("<.*?>", "<a><b>")[0]), ("<a><b>", "<a>"))
+    same(re.compile("[^a-c_-]+", re.I).findall("A-xyC_z"), ["xy", "z"])
+    same((re.split(r"(\.)|\+", "1.2+x"), re.sub(r"\D*", "-", "1ab2")), (["1", ".", "2", None, "x"], "-1--2-"))
+    same(re.match(r"\w+", "a" * 500).end(), 500)
+    raises(re.error, re.compile, "(a")
 
 
 class Mode(enum.Enum):

@@ -158,11 +158,13 @@ static void unknown_values_never_decide(void **state) {
         fails(uses[i], KILN_ERROR_COMPILE, "supply a value for 'vendor.");
     gives("len([vendor.x[0].y(1)])", "1");
 
-    load("def guarded(use):\n"
+    load("import re\n"
+         "def guarded(use):\n"
          "    try: return use()\n"
          "    except (TimeoutError, UnicodeDecodeError, Exception): return 0\n");
     gives("guarded(lambda: 1 / 0)", "0");
     fails("guarded(lambda: exec('N = 1'))", KILN_ERROR_COMPILE, "'exec()' cannot be known");
+    fails("guarded(lambda: re.match('(?=a)', 'a'))", KILN_ERROR_COMPILE, "groups that look around");
     fails("guarded(lambda: 'N' in locals())", KILN_ERROR_COMPILE, "'locals()' cannot be known");
 }
 
