@@ -82,6 +82,7 @@ struct py_module_def {
     const char *source;  /* Python, parsed on first use; its code sees the other members too */
     /* The real module has more: a missing member is an unknown value, not an AttributeError. */
     bool partial;
+    const char *absent; /* even so, the real module does not have these: with spaces between */
 };
 
 /* The definition is not copied. */

@@ -467,13 +467,22 @@ bool py_module_is_partial(const struct py_module *module) {
     return module->is_builtin && module->definitions.count == 0;
 }
 
+static bool is_known_absent(const struct py_module *module, const char *name) {
+    for (int i = 0; i < module->definitions.count; i++) {
+        const char *absent = module->definitions.items[i]->absent;
+        if (absent && has_word(absent, name))
+            return true;
+    }
+    return false;
+}
+
 struct py_value *py_module_attribute(struct py *py, struct py_module *module, const char *name) {
     /* A built-in submodule is found first, so that reaching it does not parse its parent. */
     struct py_module *submodule = module->is_builtin ? py_submodule(py, module, name) : NULL;
     struct py_value *value = submodule ? &submodule->value : py_global(py, module, name);
     if (!value && !module->is_builtin && (submodule = py_submodule(py, module, name)))
         value = &submodule->value;
-    if (value || starts_with(name, "__"))
+    if (value || starts_with(name, "__") || is_known_absent(module, name))
         return value;
     const char *dotted = arena_format(py->arena, "%s.%s", module->name, name);
     if (py_module_is_partial(module))

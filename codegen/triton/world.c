@@ -92,11 +92,18 @@ static const struct host_module {
     const char *file;   /* in the prelude */
     const char *source; /* or the text itself, for a module of a line or two */
     const struct py_native *functions;
+    const char *absent; /* what libraries probe for, and only another vendor's build has */
+    bool is_whole;
 } host_modules[] = {
     {"triton", .file = "host/triton.py", .functions = triton_functions},
     {"triton.backends.compiler",
      .source = "from triton.runtime.driver import GPUTarget\n" ALL_HINTS},
     {"triton.compiler.compiler", .source = ALL_HINTS},
+    /* Forks of Triton add to these two packages, and libraries try to import what they add. */
+    {"triton.experimental", .is_whole = true},
+    {"triton.experimental.gluon", .source = ""},
+    {"triton.language.extra", .is_whole = true},
+    {"triton.language.extra.hip", .source = ""},
     {"triton.language.target_info", .file = "host/target_info.py"},
     {"triton.runtime", .source = "from triton.runtime.autotuner import *\n"
                                  "from triton.runtime.driver import driver\n"
@@ -106,8 +113,8 @@ static const struct host_module {
     {"triton.runtime.jit", .file = "host/jit.py", .functions = triton_functions},
     {"triton.tools.tensor_descriptor", .source = "from triton._types import TensorDescriptor\n"},
 
-    {"torch", .file = "host/torch.py"},
-    {"torch._dynamo", .source = UNCHANGED("disable = allow_in_graph")},
+    {"torch", .file = "host/torch.py", .absent = "hpu mlu musa npu"},
+    {"torch._dynamo", .source = UNCHANGED("disable = allow_in_graph = assume_constant_result")},
     {"torch._dynamo.testing", .file = "host/testing.py"},
     {"torch.amp", .source = UNCHANGED("custom_fwd = custom_bwd")},
     {"torch.compiler",
@@ -117,7 +124,7 @@ static const struct host_module {
     {"torch.cuda.amp", .source = UNCHANGED("custom_fwd = custom_bwd")},
     {"torch.mps", .source = NOT_AVAILABLE},
     {"torch.utils._triton", .file = "host/features.py"},
-    {"torch.version", .source = "cuda = '13.0'\nhip = xpu = None\n"},
+    {"torch.version", .source = "cuda = '13.0'\ngit_version = ''\ndebug = False\nhip = rocm = xpu = None\n", .is_whole = true},
     {"torch.xpu", .source = NOT_AVAILABLE},
 
     {"torch._inductor.runtime.hints", .file = "host/hints.py"},
@@ -171,7 +178,8 @@ void tl_install_world(struct py *py, const struct tl_device *device) {
                               .name = module->name,
                               .functions = module->functions,
                               .source = module->file ? prelude_text(module->file) : module->source,
-                              .partial = true,
+                              .partial = !module->is_whole,
+.absent = module->absent,
                           });
     }
 }

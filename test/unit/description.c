@@ -241,6 +241,9 @@ static void questions_are_answered_from_the_device(void **state) {
         {"tl.target_info.cuda_capability_geq(9)", "False"},
         {"torch.utils._triton.has_triton(), torch.utils._triton.has_triton_tma()", "(True, False)"},
         {"torch.version.hip, torch.xpu.is_available()", "(None, False)"},
+        {"hasattr(torch, 'npu'), getattr(torch.version, 'musa', 0)", "(False, 0)"},
+        {"hasattr(torch.version, 'git_version'), hasattr(tl.extra, 'intel')", "(True, False)"},
+        {"[bool(find_spec('triton.experimental.' + n)) for n in ('gluon', 'x')]", "[True, False]"},
         {"torch.finfo(torch.half).max, torch.finfo(torch.float8_e4m3fn).max", "(65504.0, 448.0)"},
         {"torch.finfo(torch.bfloat16).tiny == 2.0 ** -126", "True"},
         {"torch.iinfo(torch.int8).min, torch.long.itemsize", "(-128, 8)"},
@@ -248,9 +251,10 @@ static void questions_are_answered_from_the_device(void **state) {
          "([0, 1, 8, 8], 4)"},
         {"isinstance(tl.cdiv, triton.JITFunction), isinstance(1, torch.Tensor)", "(True, False)"},
     };
+    static const char source[] = IMPORTS "from importlib.util import find_spec\n";
     device = (struct tl_device){"A10", .capability = 86, .processors = 72, .shared_bytes = 101376};
     for (int i = 0; i < COUNT_OF(answers); i++)
-        assert_string_equal(ask(run_evaluate, IMPORTS, answers[i][0]).answer, answers[i][1]);
+        assert_string_equal(ask(run_evaluate, source, answers[i][0]).answer, answers[i][1]);
     device = (struct tl_device){0};
 }
 
