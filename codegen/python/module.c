@@ -422,6 +422,11 @@ static struct py_value *implicit_member(struct py *py, const struct py_module *m
                                         const char *name) {
     if (same_name(name, "__name__"))
         return py_str(py, module->name);
+    if (same_name(name, "__package__")) {
+        const char *dot = strrchr(module->name, '.');
+        return module->folder ? py_str(py, module->name)
+                              : py_substr(py, module->name, dot ? (size_t)(dot - module->name) : 0);
+    }
     if (same_name(name, "__file__") && module->tree && !module->is_builtin)
         return py_str(py, module->tree->source->path);
     return same_name(name, "__doc__") ? py_none() : NULL;

@@ -57,6 +57,13 @@ def test_functools():
     )
 
 
+def test_a_module_is_made_from_its_spec():
+    spec = importlib.util.find_spec("checks")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    same(list(inspect.signature(module.same, eval_str=True).parameters), ["actual", "expected"])
+
+
 def test_regular_expressions():
     found = re.match(r"(\d+)\.(?P<minor>[0-9]+)(?:\.(\d+))?", "2.11rc1")
     same((found.groups(), found["minor"], found.span()), (("2", "11", None), "11", (0, 4)))

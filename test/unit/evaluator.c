@@ -238,7 +238,7 @@ static void imports_follow_the_search_path(void **state) {
           "__getattr__); supply a value for 'on_demand.platform.is_cuda()'");
 
     open_world(load_file, "test/python/shop/parts/gears.py");
-    gives("__name__, wound()", "('shop.parts.gears', 25)");
+    gives("__name__, __package__, wound()", "('shop.parts.gears', 'shop.parts', 25)");
     load("from . import x\n");
     fails("x", KILN_ERROR_COMPILE, "no parent package");
 }

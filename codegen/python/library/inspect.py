@@ -25,7 +25,7 @@ def unwrap(function):
     return function
 
 
-def signature(function):
+def signature(function, *, eval_str=False):
     is_bound = isclass(function) or hasattr(function, "__self__")
     function = unwrap(function.__init__ if isclass(function) else function)
     if not hasattr(function, "__parameters__"):
