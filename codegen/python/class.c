@@ -230,15 +230,15 @@ static struct py_value *choose_metaclass(const struct py_args *args) {
 struct py_value *py_define_class(struct py_frame *frame, const struct py_node *node) {
     struct py *py = frame->py;
     struct py_args args = py_eval_args(frame, node);
-    for (int i = 0; i < args.keyword_count; i++)
-        if (!same_name(args.keywords[i], "metaclass") && !same_name(args.keywords[i], "total"))
-            py_fail(py, KILN_ERROR_UNSUPPORTED, "the class keyword '%s' is not supported",
-                    args.keywords[i]);
     for (int i = 0; i < args.count; i++)
         if (args.values[i]->kind == PY_UNKNOWN)
             return py_unknown(
                 py, node->text,
                 arena_format(py->arena, "it derives from '%s'", args.values[i]->unknown.name));
+    for (int i = 0; i < args.keyword_count; i++)
+        if (!same_name(args.keywords[i], "metaclass") && !same_name(args.keywords[i], "total"))
+            py_fail(py, KILN_ERROR_UNSUPPORTED, "the class keyword '%s' is not supported",
+                    args.keywords[i]);
     struct py_frame *body = py_new_frame(frame, PY_FRAME_CLASS);
     py_enter(body);
     py_exec_block(body, node->body);

@@ -116,7 +116,7 @@ static void evaluates_only_what_is_needed(void **state) {
          "HUGE = 2 ** 200\n"
          "N = numpy.ones(3).sum() + 1\n"
          "N = 4\n"
-         "class Layer(numpy.Module): pass\n"
+         "class Layer(numpy.Module, frozen=True): pass\n"
          "if N > 2:\n"
          "    BAD = thing + 1\n"
          "    GOOD = N * 2\n"
