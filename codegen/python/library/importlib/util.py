@@ -2,7 +2,6 @@ from types import SimpleNamespace as _Spec
 
 import _interpreter
 
-
 # A module's statements run when they are needed, so loading one has nothing to do.
 _loader = _Spec(exec_module=lambda module: None)
 
