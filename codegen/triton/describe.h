@@ -34,6 +34,8 @@ void tl_read_parameters(struct py *py, struct tl_kernel *kernel);
 /* The parameter that a name or a position stands for, or NULL. */
 struct tl_parameter *tl_parameter_for(struct py *py, struct tl_kernel *kernel,
                                       struct py_value *key);
+/* What a jit function's `params` holds. */
+struct py_value *tl_describe_parameters(struct py *py, struct py_value *jit);
 
 /* inductor.c: needs the kernel's parameters */
 void tl_read_inductor(struct py *py, struct tl_kernel *kernel, struct py_value *object);

@@ -1,5 +1,6 @@
 /* The language's objects that hold no IR: tl.constexpr(v), jit and constexpr functions, and the
  * classes that annotations and isinstance name. */
+#include "codegen/triton/describe.h"
 #include "codegen/triton/memory.h"
 
 #include <string.h>
@@ -61,6 +62,14 @@ static struct py_value *jit_getattr(struct py *py, struct py_value *self, const 
         return jit->function;
     if (strcmp(name, "arg_names") == 0)
         return parameter_names(py, jit->function->function->node);
+    if (strcmp(name, "params") == 0)
+        return tl_describe_parameters(py, self);
+    if (strcmp(name, "signature") == 0)
+        return py_call(py, py_import_member(py, "inspect.signature"),
+                       &(struct py_args){.values = (struct py_value *[]){jit->function}, .count = 1});
+    if (has_word("cache_key src", name))
+        return py_unknown(py, arena_format(py_arena(py), "JITFunction.%s", name),
+                          "it is Triton's own text");
     return py_find_attr(py, jit->function, name);
 }
 
@@ -84,7 +93,7 @@ static void jit_hash(struct py *py, struct py_value *self, struct hasher *hasher
 
 static const struct py_foreign_class jit_class = {
     .name = "JITFunction",
-    .attributes = "fn arg_names __name__",
+    .attributes = "fn arg_names params signature __name__",
     .getattr = jit_getattr,
     .setattr = jit_setattr,
     .call = jit_call,

@@ -131,3 +131,19 @@ void tl_read_parameters(struct py *py, struct tl_kernel *kernel) {
     read_unspecialized(py, kernel, false);
     read_unspecialized(py, kernel, true);
 }
+
+struct py_value *tl_describe_parameters(struct py *py, struct py_value *jit) {
+    struct tl_kernel kernel = {.jit = jit};
+    tl_read_parameters(py, &kernel);
+    struct py_value *type = py_import_member(py, "triton.runtime.jit.KernelParam");
+    struct py_value *signature = py_getattr(py, jit, "signature");
+    struct py_value *list = py_list(py, NULL, kernel.parameter_count);
+    for (int i = 0; i < list->count; i++) {
+        const struct tl_parameter *parameter = &kernel.parameters[i];
+        struct py_value *parts[] = {signature, py_int(py, i), py_bool(parameter->is_constexpr),
+                                    py_bool(parameter->do_not_specialize),
+                                    py_bool(parameter->do_not_specialize_on_alignment)};
+        list->items[i] = py_call_with(py, type, parts, COUNT_OF(parts));
+    }
+    return list;
+}

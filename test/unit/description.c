@@ -195,6 +195,20 @@ static void a_decorator_that_needs_python_spoils_only_its_layer(void **state) {
                    KILN_ERROR_COMPILE, "settings.FAST");
 }
 
+static void a_wrapper_may_read_the_kernels_parameters(void **state) {
+    (void)state;
+    static const char source[] =
+        IMPORTS "@triton.jit(do_not_specialize=['n'])\ndef k(n, B: tl.constexpr = 8): pass\n"
+                "key = k.cache_key\n";
+    static const char *const answers[][2] = {
+        {"[(p.num, p.name, p.is_constexpr, p.do_not_specialize, p.has_default) for p in k.params]",
+         "[(0, 'n', False, True, False), (1, 'B', True, False, True)]"},
+        {"k.params[1].default, list(k.signature.parameters), len([key])", "(8, ['n', 'B'], 1)"},
+    };
+    for (int i = 0; i < COUNT_OF(answers); i++)
+        assert_string_equal(ask(run_evaluate, source, answers[i][0]).answer, answers[i][1]);
+}
+
 static void check_row_sum(const struct tl_kernel *kernel) {
     const struct tl_inductor *inductor = kernel->inductor;
     assert_string_equal(inductor->category, "reduction");
@@ -293,6 +307,7 @@ int main(void) {
         cmocka_unit_test(annotations_give_types),
         cmocka_unit_test(layers_are_read_outermost_first),
         cmocka_unit_test(a_decorator_that_needs_python_spoils_only_its_layer),
+        cmocka_unit_test(a_wrapper_may_read_the_kernels_parameters),
         cmocka_unit_test(both_of_inductors_spellings_say_the_same),
         cmocka_unit_test(questions_are_answered_from_the_device),
         cmocka_unit_test(a_fingerprint_covers_all_that_is_reached_and_no_more),
