@@ -150,11 +150,17 @@ static enum tl_layer_kind layer_kind(struct py *py, struct py_value *object) {
     return kind;
 }
 
+static bool wraps_nothing(struct py *py, struct py_value *value) {
+    return value->kind == PY_FUNCTION && !py_find_attr(py, value, "__wrapped__") &&
+           !py_find_attr(py, value, "fn");
+}
+
+/* A wrapper may take its name from the plain function, which makes that its `__wrapped__`. */
 static struct py_value *wrapped_by(struct py *py, struct py_value *value) {
     if (value->kind != PY_INSTANCE && value->kind != PY_FUNCTION)
         return NULL;
     struct py_value *inner = py_find_attr(py, value, "__wrapped__");
-    return inner ? inner : py_find_attr(py, value, "fn");
+    return inner && !wraps_nothing(py, inner) ? inner : py_find_attr(py, value, "fn");
 }
 
 struct py_value *tl_inner_jit(struct py *py, struct py_value *value) {

@@ -209,6 +209,17 @@ static void a_wrapper_may_read_the_kernels_parameters(void **state) {
         assert_string_equal(ask(run_evaluate, source, answers[i][0]).answer, answers[i][1]);
 }
 
+static void a_wrapper_may_pose_as_the_plain_function(void **state) {
+    (void)state;
+    const struct tl_kernel *kernel = describe(IMPORTS "import functools\n"
+                                                      "class Launcher:\n"
+                                                      "    def __init__(self, fn):\n"
+                                                      "        self.fn = fn\n"
+                                                      "        functools.update_wrapper(self, fn.fn)\n"
+                                                      "@Launcher\n@triton.jit\ndef k(n): pass");
+    assert_int_equal(kernel->layer_count, 0);
+}
+
 static void check_row_sum(const struct tl_kernel *kernel) {
     const struct tl_inductor *inductor = kernel->inductor;
     assert_string_equal(inductor->category, "reduction");
@@ -308,6 +319,7 @@ int main(void) {
         cmocka_unit_test(layers_are_read_outermost_first),
         cmocka_unit_test(a_decorator_that_needs_python_spoils_only_its_layer),
         cmocka_unit_test(a_wrapper_may_read_the_kernels_parameters),
+        cmocka_unit_test(a_wrapper_may_pose_as_the_plain_function),
         cmocka_unit_test(both_of_inductors_spellings_say_the_same),
         cmocka_unit_test(questions_are_answered_from_the_device),
         cmocka_unit_test(a_fingerprint_covers_all_that_is_reached_and_no_more),
