@@ -266,6 +266,23 @@ static struct py_value *recode(struct py *py, struct py_value **args) {
     return result;
 }
 
+static struct py_value *from_hex(struct py *py, struct py_value **args) {
+    const struct py_value *text = text_of(py, args[0]);
+    char *bytes = arena_alloc(py->arena, text->length / 2 + 1, 1);
+    size_t count = 0;
+    const char *at = text->string, *end = at + text->length;
+    for (; (at += strspn(at, PY_SPACES)) < end; at += 2) {
+        char pair[3] = {at[0], at[1]};
+        py_integer byte = 0;
+        if (strspn(pair, DIGITS "abcdefABCDEF") != 2 || !py_parse_integer(py, pair, 16, &byte))
+            py_raise(py, "ValueError", "fromhex() needs pairs of hexadecimal digits");
+        bytes[count++] = (char)byte;
+    }
+    struct py_value *result = py_shared_str(py, bytes, count);
+    result->kind = PY_BYTES;
+    return result;
+}
+
 const struct py_native py_str_methods[] = {
     {"capitalize", "self", change_case, NULL},
     {"casefold", "self", change_case, NULL},
@@ -308,4 +325,5 @@ const struct py_native py_str_methods[] = {
     {"zfill", "self, width", zero_fill, ">"},
     {0}};
 
-const struct py_native py_bytes_methods[] = {{"decode", "self, encoding?", recode, NULL}, {0}};
+const struct py_native py_bytes_methods[] = {
+    {"decode", "self, encoding?", recode, NULL}, {"fromhex", "string", from_hex, NULL}, {0}};

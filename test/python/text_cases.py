@@ -14,6 +14,12 @@ def test_indexing_counts_characters():
     raises(IndexError, lambda: "abc"[3])
 
 
+def test_bytes_come_from_hexadecimal():
+    same(list(bytes.fromhex(" 00fF\n0b ")), [0, 255, 11])
+    for text in ("0", "0g", "0 0", "-1"):
+        raises(ValueError, bytes.fromhex, text)
+
+
 def test_splitting_and_joining():
     same(
         (" a  b c ".split(), " a  b c ".split(None, 1), " a  b c ".rsplit(None, 1)),
