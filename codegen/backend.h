@@ -112,6 +112,7 @@ struct backend_job {
     struct ir_function *function;
     struct backend_options options;
     bool wants_listings;
+    int most_stages; /* of any loop, whatever it asks for; or 0 */
 
     const char *code; /* PTX, with a NUL after it; or a relocatable object for the CPU */
     size_t code_size;
@@ -121,6 +122,7 @@ struct backend_job {
     const char *ir_listing, *llvm_listing; /* after the passes, if wanted */
     uint64_t passes_ns, lowering_ns, llvm_ns;
     char message[ERROR_MESSAGE_SIZE]; /* on failure */
+    int fewer_stages; /* if shared memory ran out: a `most_stages` that is worth trying; or 0 */
 };
 
 struct cpu_code;

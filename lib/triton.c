@@ -401,11 +401,18 @@ static kiln_status run_back_end(struct build *build, struct backend_job *job) {
 
 /* Only the front end holds the module's lock, so back ends run side by side. */
 static kiln_status translate(struct build *build) {
-    struct translation translation = {build, NULL};
     uint64_t start = clock_nanoseconds();
-    TRY(run_for(build, run_front_end, &translation));
-    build->stage_times[KILN_STAGE_IR] = clock_nanoseconds() - start;
-    return run_back_end(build, translation.job);
+    int most_stages = 0;
+    kiln_status status;
+    do { /* the back end changes the function, so each try needs its own */
+        struct translation translation = {build, NULL};
+        TRY(run_for(build, run_front_end, &translation));
+        build->stage_times[KILN_STAGE_IR] = clock_nanoseconds() - start;
+        translation.job->most_stages = most_stages;
+        status = run_back_end(build, translation.job);
+        most_stages = translation.job->fewer_stages;
+    } while (most_stages);
+    return status;
 }
 
 const struct language triton_language = {

@@ -110,12 +110,14 @@ void gpu_allocate_shared(struct gpu *gpu) {
         int end = place(a.lives.items, i);
         total = MAX(total, end);
     }
-    if (total > gpu->job->options.shared_limit)
+    if (total > gpu->job->options.shared_limit) {
+        gpu->job->fewer_stages = MAX(gpu->eager_stages - 1, 0);
         ir_fail(
             a.lives.items[0].op, KILN_ERROR_RESOURCES,
             "this config needs %s%d bytes of shared memory, and the limit is %d; smaller blocks "
             "or fewer stages need less",
             a.lives.items[0].op->shared_size == LARGEST_SIZE ? "over " : "", total,
             gpu->job->options.shared_limit);
+    }
     gpu->job->record.shared_bytes = (uint32_t)total;
 }

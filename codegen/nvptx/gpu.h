@@ -32,6 +32,7 @@ struct gpu {
     int thread_bits;
     bool has_dot, has_wgmma;
     bool engine_reads_stores; /* the copy engine may read what the kernel itself has written */
+    int eager_stages; /* the most of any loop whose rings hold more than a plain product needs */
     struct facts_table facts, promised, likely; /* as of the last gpu_analyse */
     struct ir_effects effects;                  /* of the whole kernel, for the pipeline */
     VECTOR(const struct ir_op *) folds;         /* the reductions and scans */

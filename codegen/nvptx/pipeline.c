@@ -23,6 +23,7 @@ struct pipeline {
     struct streams streams;
     VECTOR(struct ir_value *) copied; /* the rings that cp.async fills */
     int box_bytes;                    /* that the copy engine brings in a trip */
+    int rings_in_place;               /* that a dot reads as they are */
     struct ir_value *full, *empty;
     struct ir_value **loaded; /* the narrow loads' values, for each of the first S trips */
 };
@@ -116,20 +117,22 @@ static void wait_for_copies(const struct pipeline *p, struct ir_builder *b, int 
 }
 
 /* A buffer that only held the load for a dot gives way to the stage itself. */
-static void read_in_place(const struct stream *stream, struct ir_value *view) {
+static bool read_in_place(const struct stream *stream, struct ir_value *view) {
     const struct layout *layout = stream->ring->layout;
+    bool found = false;
     EACH_OP (op, stream->load->block) {
         if (op->opcode == IR_SHARE && op->operands[1] == stream->load->results[0] &&
             op->operands[0]->layout->slots[0] == layout->slots[0]) {
             op->operands[0]->replacement = view;
             ir_unlink(op);
+            found = true;
         }
     }
+    return found;
 }
 
 /* A copy pads with zeros, so any other padding is put in as the stage is read. */
-static void read_stream(const struct pipeline *p, const struct stream *stream,
-                        struct ir_value *stage) {
+static void read_stream(struct pipeline *p, const struct stream *stream, struct ir_value *stage) {
     struct ir_op *load = stream->load;
     struct ir_builder b = ir_before(p->gpu->function, load);
     struct ir_value *view = stage_of(&b, stream->ring, stage);
@@ -138,7 +141,7 @@ static void read_stream(const struct pipeline *p, const struct stream *stream,
     if (load->opcode == IR_LOAD && !ir_is_constant(load->operands[2], 0))
         tile = ir_select(&b, load->operands[1], tile, load->operands[2]);
     else
-        read_in_place(stream, view);
+        p->rings_in_place += read_in_place(stream, view);
     load->results[0]->replacement = tile;
     ir_unlink(load);
 }
@@ -221,6 +224,23 @@ static void rewrite_loop(struct pipeline *p, struct trip first) {
     yielded[spent->index] = stage;
 }
 
+static bool has_loaded_address(const struct pipeline *p) {
+    EACH_OP (op, p->loop->regions[0]) {
+        if (op->opcode == IR_LOAD && slice_holds(&p->streams.slice, op->results[0]))
+            return true;
+    }
+    return false;
+}
+
+/* Triton keeps fewer buffers for what no dot reads, and for a load whose address is loaded. A
+ * config that was chosen there may not fit here, so a loop that does more may be asked to give up
+ * stages. */
+static void note_eagerness(const struct pipeline *p, bool is_indirect) {
+    int rings = p->streams.rings.count;
+    if (rings && (is_indirect || p->rings_in_place < rings))
+        p->gpu->eager_stages = MAX(p->gpu->eager_stages, p->streams.stages);
+}
+
 static void pipeline_loop(struct ir_op *loop, void *data) {
     struct pipeline p = {.gpu = data, .loop = loop};
     struct ir_function *function = p.gpu->function;
@@ -231,6 +251,7 @@ static void pipeline_loop(struct ir_op *loop, void *data) {
         p.gpu->engine_reads_stores |=
             stream->box && ir_may_write(function, &p.gpu->effects, stream->load->operands[0]);
     }
+    bool is_indirect = has_loaded_address(&p);
     p.loaded =
         NEW_ARRAY(p.gpu->arena, struct ir_value *, p.streams.stages * p.streams.narrow.count);
     struct ir_builder b = ir_before(function, loop);
@@ -239,6 +260,7 @@ static void pipeline_loop(struct ir_op *loop, void *data) {
     for (int nth = 0; nth < p.streams.stages - 1; nth++)
         trip = start_trip(&p, b, trip, nth, ir_const(&b, ir_scalar(IR_I32), (uint64_t)nth));
     rewrite_loop(&p, trip);
+    note_eagerness(&p, is_indirect);
     b = ir_after(function, loop);
     wait_for_copies(&p, &b, 0);
     ir_apply_replacements(loop->regions[0]);

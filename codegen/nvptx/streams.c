@@ -34,7 +34,8 @@ int gpu_loop_stages(const struct gpu *gpu, const struct ir_op *loop) {
     if (survey.forbids || gpu->arch < 80)
         return 1;
     int stages = survey.has_dot ? gpu->job->options.num_stages : 1;
-    return MIN(loop->attr.loop.stages ? loop->attr.loop.stages : stages, MOST_STAGES);
+    int most = gpu->job->most_stages ? gpu->job->most_stages : MOST_STAGES;
+    return MIN(loop->attr.loop.stages ? loop->attr.loop.stages : stages, most);
 }
 
 /* The assembler unrolls a plain loop and overlaps its loads, but not across the barrier of a

@@ -134,6 +134,19 @@ static void a_pipelined_loop_follows_offsets_that_wrap(void **state) {
 }
 
 /* Each level sums a tile, so each needs barriers; with 2^depth walks, this would never end. */
+static void a_pipelined_loop_gives_up_stages_that_do_not_fit(void **state) {
+    static float ones[136 * 64];
+    struct host *host = host_of(state);
+    for (uint32_t i = 0; i < LENGTH(ones); i++)
+        ones[i] = 1;
+    kiln_arg out = host_buffer(host, KILN_F32, 128 * 64, NULL);
+    kiln_arg a = host_buffer(host, KILN_F32, LENGTH(ones), ones);
+    assert_ok(kiln_launch(hazard(host, "sum_and_multiply", "1", "num_stages=4"), NULL,
+                          ARGS(out, a, kiln_int(3))));
+    for (int i = 0; i < 128 * 64; i += 65)
+        assert_true(host_read_float(host, out, i) == 3 * 5 * 64);
+}
+
 static void a_deep_nest_of_loops_compiles(void **state) {
     enum {
         DEPTH = 40
@@ -185,6 +198,7 @@ int main(void) {
         ON_BOTH(a_widened_mul24_has_only_32_bits),
         ON_GPU(a_pipelined_loop_reads_what_was_just_stored),
         ON_GPU(a_pipelined_loop_follows_offsets_that_wrap),
+        ON_GPU(a_pipelined_loop_gives_up_stages_that_do_not_fit),
         ON_BOTH(a_deep_nest_of_loops_compiles),
         ON_GPU(a_kernel_may_be_named_as_a_word_of_ptx),
         ON_BOTH(a_kernel_that_unrolls_too_far_is_refused),

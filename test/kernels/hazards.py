@@ -92,6 +92,19 @@ def square_with_pitch(out, a, factor, other_factor, trips):
 
 
 @triton.jit
+def sum_and_multiply(out, a, trips):
+    """Five tiles of 32 KiB in each trip, of which the dot reads none as it is."""
+    i = tl.arange(0, 128)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    total = tl.zeros((128, 64), tl.float32)
+    for trip in range(trips):
+        tile = tl.zeros((128, 64), tl.float32)
+        for part in tl.static_range(5):
+            tile += tl.load(a + (trip + part) * 64 + i)
+        total = tl.dot(tile.to(tl.float16), tl.full((64, 64), 1, tl.float16), total)
+    tl.store(out + i, total)
+
+
+@triton.jit
 def function_name(out):
     tl.store(out, 7)
 
