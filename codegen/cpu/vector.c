@@ -2,6 +2,7 @@
 #include "codegen/cpu/emit.h"
 
 #include <llvm/Config/llvm-config.h>
+#include <string.h>
 
 LLVMValueRef cpu_lane_constants(LLVMTypeRef element, const int *numbers, int lanes) {
     LLVMValueRef constants[CPU_MAX_LANES];
@@ -80,8 +81,29 @@ LLVMValueRef cpu_load_masked(struct cpu *cpu, LLVMValueRef address, LLVMValueRef
                            VALUES(UNALIGNED(address), mask, other));
 }
 
+/* The same mask, by way of no instruction, which LLVM cannot see through. */
+static LLVMValueRef hidden(struct llvm *llvm, LLVMValueRef mask) {
+    _Static_assert(CPU_MAX_LANES <= 16, "a mask fits in an i16");
+    static const char constraints[] = "=k,0";
+    LLVMTypeRef signature = LLVMFunctionType(llvm->i16, &llvm->i16, 1, false);
+    LLVMValueRef nothing = LLVMGetInlineAsm(signature, "", 0, constraints, strlen(constraints),
+                                            false, false, LLVMInlineAsmDialectATT, false);
+    LLVMValueRef bits = mask_bits(llvm, mask);
+    LLVMValueRef call =
+        BUILD(llvm, Call2, signature, nothing, VALUES(BUILD(llvm, ZExt, bits, llvm->i16)));
+    llvm_add_attribute(llvm, call, LLVMAttributeFunctionIndex, "nounwind", 0);
+    llvm_add_attribute(llvm, call, LLVMAttributeFunctionIndex, "memory", 0);
+    llvm_add_attribute(llvm, call, LLVMAttributeFunctionIndex, "willreturn", 0);
+    return BUILD(llvm, BitCast, BUILD(llvm, Trunc, call, LLVMTypeOf(bits)), LLVMTypeOf(mask));
+}
+
+/* If LLVM 22 finds that a mask has one lane, and the value was narrowed from wider integers, it
+ * stores a whole wide element, over the neighbours. */
 void cpu_store_masked(struct cpu *cpu, LLVMValueRef value, LLVMValueRef address,
                       LLVMValueRef mask) {
+    LLVMTypeRef element = LLVMGetElementType(LLVMTypeOf(value));
+    if (LLVMGetTypeKind(element) == LLVMIntegerTypeKind && element != cpu->llvm->i64)
+        mask = hidden(cpu->llvm, mask);
     llvm_overloaded(cpu->llvm, "llvm.masked.store", TYPES(LLVMTypeOf(value), LLVMTypeOf(address)),
                     VALUES(value, UNALIGNED(address), mask));
 }

@@ -36,6 +36,26 @@ def test_masks(t):
 
 
 @triton.jit
+def narrow_into_one_lane(t, wide, narrow, LANES: tl.constexpr):
+    lanes = tl.arange(0, LANES)
+    value = tl.load(counting(t, wide) + 40 + lanes)
+    tl.debug_barrier()
+    pointer = counting(t, narrow)
+    tl.store(pointer + lanes, value, lanes < 1)
+    tl.debug_barrier()
+    expect(t, tl.load(pointer + tl.arange(0, 4)), (40, 1, 2, 3))
+    tl.debug_barrier()
+
+
+@triton.jit
+def test_a_narrowed_store_of_one_lane_spares_its_neighbours(t):
+    narrow_into_one_lane(t, tl.float32, tl.bfloat16, 16)
+    narrow_into_one_lane(t, tl.int32, tl.int8, 32)
+    narrow_into_one_lane(t, tl.int64, tl.int16, 2)
+    narrow_into_one_lane(t, tl.int64, tl.int32, 8)
+
+
+@triton.jit
 def test_bools_are_bytes(t):
     flags = scratch(t, tl.int1) + tl.arange(0, 4)
     tl.store(flags, block(t, (0, 1, 2, 256)))
