@@ -58,19 +58,19 @@ static struct py_value *parameter_names(struct py *py, const struct py_node *def
 
 static struct py_value *jit_getattr(struct py *py, struct py_value *self, const char *name) {
     const struct tl_jit *jit = self->foreign.data;
+    struct py_value *function = jit->function;
     if (strcmp(name, "fn") == 0)
-        return jit->function;
+        return function;
     if (strcmp(name, "arg_names") == 0)
-        return parameter_names(py, jit->function->function->node);
+        return parameter_names(py, function->function->node);
     if (strcmp(name, "params") == 0)
         return tl_describe_parameters(py, self);
     if (strcmp(name, "signature") == 0)
-        return py_call(py, py_import_member(py, "inspect.signature"),
-                       &(struct py_args){.values = (struct py_value *[]){jit->function}, .count = 1});
+        return py_call_with(py, py_import_member(py, "inspect.signature"), &function, 1);
     if (has_word("cache_key src", name))
         return py_unknown(py, arena_format(py_arena(py), "JITFunction.%s", name),
                           "it is Triton's own text");
-    return py_find_attr(py, jit->function, name);
+    return py_find_attr(py, function, name);
 }
 
 static bool jit_setattr(struct py *py, struct py_value *self, const char *name,

@@ -124,7 +124,9 @@ static const struct host_module {
     {"torch.cuda.amp", .source = UNCHANGED("custom_fwd = custom_bwd")},
     {"torch.mps", .source = NOT_AVAILABLE},
     {"torch.utils._triton", .file = "host/features.py"},
-    {"torch.version", .source = "cuda = '13.0'\ngit_version = ''\ndebug = False\nhip = rocm = xpu = None\n", .is_whole = true},
+    {"torch.version",
+     .source = "cuda = '13.0'\ngit_version = ''\ndebug = False\nhip = rocm = xpu = None\n",
+     .is_whole = true},
     {"torch.xpu", .source = NOT_AVAILABLE},
 
     {"torch._inductor.runtime.hints", .file = "host/hints.py"},
@@ -179,7 +181,7 @@ void tl_install_world(struct py *py, const struct tl_device *device) {
                               .functions = module->functions,
                               .source = module->file ? prelude_text(module->file) : module->source,
                               .partial = !module->is_whole,
-.absent = module->absent,
+                              .absent = module->absent,
                           });
     }
 }

@@ -211,12 +211,13 @@ static void a_wrapper_may_read_the_kernels_parameters(void **state) {
 
 static void a_wrapper_may_pose_as_the_plain_function(void **state) {
     (void)state;
-    const struct tl_kernel *kernel = describe(IMPORTS "import functools\n"
-                                                      "class Launcher:\n"
-                                                      "    def __init__(self, fn):\n"
-                                                      "        self.fn = fn\n"
-                                                      "        functools.update_wrapper(self, fn.fn)\n"
-                                                      "@Launcher\n@triton.jit\ndef k(n): pass");
+    const struct tl_kernel *kernel =
+        describe(IMPORTS "import functools\n"
+                         "class Launcher:\n"
+                         "    def __init__(self, fn):\n"
+                         "        self.fn = fn\n"
+                         "        functools.update_wrapper(self, fn.fn)\n"
+                         "@Launcher\n@triton.jit\ndef k(n): pass");
     assert_int_equal(kernel->layer_count, 0);
 }
 
