@@ -133,7 +133,6 @@ static void a_pipelined_loop_follows_offsets_that_wrap(void **state) {
         assert_true(host_read_float(host, out, i) == 3 * 64);
 }
 
-/* Each level sums a tile, so each needs barriers; with 2^depth walks, this would never end. */
 static void a_pipelined_loop_gives_up_stages_that_do_not_fit(void **state) {
     static float ones[136 * 64];
     struct host *host = host_of(state);
@@ -147,6 +146,7 @@ static void a_pipelined_loop_gives_up_stages_that_do_not_fit(void **state) {
         assert_true(host_read_float(host, out, i) == 3 * 5 * 64);
 }
 
+/* Each level sums a tile, so each needs barriers; with 2^depth walks, this would never end. */
 static void a_deep_nest_of_loops_compiles(void **state) {
     enum {
         DEPTH = 40
