@@ -1,4 +1,5 @@
 /* Functions, frames and calls. Natives and defs bind their arguments by one routine. */
+#include "base/hint.h"
 #include "codegen/python/module.h"
 
 struct parameter {
@@ -127,9 +128,8 @@ static int parse_parameters(const char *text, struct parameter *parameters) {
 }
 
 /* Not inlined, so that its table is off the stack by the time the native recurses. */
-__attribute__((noinline)) void py_bind_native(struct py *py, const char *name,
-                                              const char *parameters, const struct py_args *args,
-                                              struct py_value **bound) {
+OUT_OF_LINE void py_bind_native(struct py *py, const char *name, const char *parameters,
+                                const struct py_args *args, struct py_value **bound) {
     struct parameter parsed[PY_NATIVE_MAX_PARAMETERS];
     struct signature signature = {name, parsed, parse_parameters(parameters, parsed)};
     bind(py, &signature, args, bound);

@@ -272,11 +272,10 @@ static struct py_value *from_hex(struct py *py, struct py_value **args) {
     size_t count = 0;
     const char *at = text->string, *end = at + text->length;
     for (; (at += strspn(at, PY_SPACES)) < end; at += 2) {
-        char pair[3] = {at[0], at[1]};
-        py_integer byte = 0;
-        if (strspn(pair, DIGITS "abcdefABCDEF") != 2 || !py_parse_integer(py, pair, 16, &byte))
+        int high = digit_value(at[0]), low = digit_value(at[1]);
+        if (high >= 16 || low >= 16)
             py_raise(py, "ValueError", "fromhex() needs pairs of hexadecimal digits");
-        bytes[count++] = (char)byte;
+        bytes[count++] = (char)(16 * high + low);
     }
     struct py_value *result = py_shared_str(py, bytes, count);
     result->kind = PY_BYTES;
