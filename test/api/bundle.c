@@ -145,12 +145,7 @@ static void expect_no_compiler(void *user, const kiln_component *component) {
     assert_false(component->found && strcmp(component->name, "compiler") == 0);
 }
 
-static int serve(const char *mode, const char *path) {
-    void *state;
-    kiln_module *module;
-    host_on_gpu(&state);
-    struct host *host = host_of(&state);
-    assert_ok(kiln_module_load(host->runtime, path, &module));
+static void serve_ramp(struct host *host, kiln_module *module, const char *mode) {
     kiln_kernel *kernel = kernel_of(module, "ramp");
     bool was_tuned = strcmp(mode, "untuned") != 0;
     for (int n = 14; n <= ELEMENTS; n += 10)
@@ -168,7 +163,6 @@ static int serve(const char *mode, const char *path) {
     assert_ok(kiln_launch(kernel, NULL, ARGS(host_buffer(host, KILN_F32, 16, NULL), kiln_int(13))));
     assert_refused(kiln_synchronize(host->runtime, NULL), KILN_ERROR_ASSERT, "ramp.py:11");
     assert_ok(kiln_survey(expect_no_compiler, NULL));
-    return host_tear_down(&state);
 }
 
 static void it_runs_with_no_source_and_no_compiler(void **state) {
@@ -320,15 +314,9 @@ static void tensor_maps_are_kept(void **state) {
 }
 
 /* A map that could not be made from its recipe would load the general binary as well. */
-static int serve_square(const char *path) {
-    void *state;
-    kiln_module *module;
-    host_on_gpu(&state);
-    struct host *host = host_of(&state);
-    assert_ok(kiln_module_load(host->runtime, path, &module));
+static void serve_square(struct host *host, kiln_module *module) {
     check_square(host, kernel_of(module, "square"));
     assert_int_equal(host_event_count(KILN_EVENT_LOAD), 1);
-    return host_tear_down(&state);
 }
 
 /* Like the other sample, this is never to be made again. */
@@ -349,17 +337,11 @@ static const char product_source[] =
     "        total += tl.dot(left, tl.load(a + (start + k[:, None]) * 128 + i))\n"
     "    tl.store(out + i[:, None] * 128 + i, total)\n";
 
-static int refuse_product(const char *path) {
-    void *state;
-    kiln_module *module;
-    host_on_gpu(&state);
-    struct host *host = host_of(&state);
+static void refuse_product(struct host *host, kiln_module *module) {
     const kiln_arg args[] = {host_buffer(host, KILN_F16, 128 * 512, NULL),
                              host_buffer(host, KILN_F32, 128 * 128, NULL)};
-    assert_ok(kiln_module_load(host->runtime, path, &module));
     assert_refused(kiln_launch(kernel_of(module, "product"), NULL, args, 2), KILN_ERROR_RESOURCES,
                    "bytes of shared memory, and the limit is 101376");
-    return host_tear_down(&state);
 }
 
 static void a_card_with_too_little_shared_memory_says_so(void **state) {
@@ -443,11 +425,25 @@ static void cuda_runs_with_no_nvrtc(void **state) {
     assert_memory_equal(result, ((float[]){1, 4, 2, 5, 3, 6}), sizeof result);
 }
 
+/* The process that run_without_compiler starts. */
+static int serve(const char *mode, const char *path) {
+    void *state;
+    kiln_module *module;
+    host_on_gpu(&state);
+    struct host *host = host_of(&state);
+    assert_ok(kiln_module_load(host->runtime, path, &module));
+    if (strcmp(mode, "square") == 0)
+        serve_square(host, module);
+    else if (strcmp(mode, "product") == 0)
+        refuse_product(host, module);
+    else
+        serve_ramp(host, module, mode);
+    return host_tear_down(&state);
+}
+
 int main(int argc, char **argv) {
-    if (argc == 3 && strcmp(argv[1], "product") == 0)
-        return refuse_product(argv[2]);
     if (argc == 3)
-        return strcmp(argv[1], "square") == 0 ? serve_square(argv[2]) : serve(argv[1], argv[2]);
+        return serve(argv[1], argv[2]);
     const struct CMUnitTest tests[] = {
         ON_GPU(it_runs_with_no_source_and_no_compiler),
         ON_GPU(a_later_gpu_assembles_its_ptx),

@@ -21,8 +21,7 @@ enum {
     MOST_THREADS = 64,
     MOST_PRINTED = 5,
     PROBLEM_SIZE = 2048,
-    /* Each byte of an output at first. It shows stray zeros, and as a float it vanishes in a sum.
-     */
+    /* An output's bytes at first. Stray zeros show on it, and as a float it vanishes in a sum. */
     UNTOUCHED = 1,
     ARG_COUNT = GENERATOR_INPUTS + GENERATOR_SCALARS + GENERATOR_MAX_OUTPUTS
 };
