@@ -78,13 +78,18 @@ int main(void) {
     kiln_arg args[] = {kiln_buffer(out, KILN_I32, 1), kiln_int(7)};
     check(kiln_launch(kernel, NULL, args, 2));
     check(kiln_synchronize(runtime, NULL));
-    int (*set_context)(void *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxSetCurrent");
+    int (*set_context)(void *) = dlsym(driver, "cuCtxSetCurrent");
+    int (*create_stream)(kiln_stream *, unsigned) = dlsym(driver, "cuStreamCreate");
+    kiln_stream stream = NULL;
     set_context(kiln_runtime_describe(runtime)->context);
+    create_stream(&stream, 0);
     simulator->set_execution(false);
 
     puts("on the default stream");
     compare(kernel, NULL, args);
-    puts("on another stream, where the driver is asked about capture");
+    puts("on a stream of the host's, where the driver is asked about capture");
+    compare(kernel, stream, args);
+    puts("on the per-thread stream, where it is asked for the context too");
     compare(kernel, PER_THREAD_STREAM, args);
     kiln_free(runtime, out);
     kiln_runtime_destroy(runtime);

@@ -95,12 +95,17 @@ static inline struct device_launch job_of(const struct call *call, const struct 
     };
 }
 
+/* Whether a launch has nothing to check or to add, once its grid is known to be within bounds. */
+static inline bool is_self_contained(const struct launch_record *record) {
+    return record->threads && !record->has_asserts && !record->tensor_map_count &&
+           !record->guard_length;
+}
+
 bool launch_prepare(const struct call *call, const struct variant *variant, const int64_t grid[3],
                     struct device_launch *job) {
     const struct launch_record *record = &variant->program->binary.facts.record;
     *job = job_of(call, variant, grid, NULL, block_of(record));
-    return record->threads && !record->has_asserts && !record->tensor_map_count &&
-           !record->guard_length && launch_grid_is_within(grid, record->grid_limit);
+    return is_self_contained(record) && launch_grid_is_within(grid, record->grid_limit);
 }
 
 static IN_LINE kiln_status submit(const struct request *request, const struct variant *variant,
@@ -130,24 +135,29 @@ static OUT_OF_LINE kiln_status launch_general(const struct request *request) {
     return launch_other(request, VARIANT_GENERAL);
 }
 
-static OUT_OF_LINE kiln_status submit_if_proved(const struct request *request,
+/* For a binary that takes hidden parameters, or counts on what only a launch can show. */
+static OUT_OF_LINE kiln_status submit_with_help(const struct request *request,
                                                 const struct variant *variant,
-                                                const struct specialization *specialization,
-                                                void **hidden) {
+                                                const struct specialization *specialization) {
     const struct binary *binary = &variant->program->binary;
     const struct launch_record *record = &binary->facts.record;
+    struct device *device = variant->kernel->runtime->device;
     struct host_launch launch = {specialization->words, specialization->param_count, request->grid};
     if (record->guard_length &&
         host_code_run(record->guard, record->guard_length, &launch).least < 0)
         return launch_general(request);
+    void **hidden = specialization->params + specialization->param_count;
+    if (record->has_asserts) {
+        *hidden++ = &device->mailbox_address;
+        *hidden++ = (void *)&variant->first_site;
+    }
     struct tensor_map maps[MAX_TENSOR_MAPS];
     for (uint32_t i = 0; i < record->tensor_map_count; i++) {
-        if (!tensor_map_make(variant->kernel->runtime->device, &binary->tensor_maps[i], &launch,
-                             &maps[i]))
+        if (!tensor_map_make(device, &binary->tensor_maps[i], &launch, &maps[i]))
             return launch_general(request);
-        hidden[i] = &maps[i];
+        *hidden++ = &maps[i];
     }
-    return submit(request, variant, specialization->params, block_of(&binary->facts.record));
+    return submit(request, variant, specialization->params, block_of(record));
 }
 
 static IN_LINE kiln_status launch_variant(const struct request *request,
@@ -156,16 +166,10 @@ static IN_LINE kiln_status launch_variant(const struct request *request,
     const struct launch_record *record = &variant->program->binary.facts.record;
     if (!launch_grid_is_within(request->grid, record->grid_limit))
         return launch_general(request);
-    void **hidden = specialization->params + specialization->param_count;
-    if (record->has_asserts) {
-        *hidden++ = &variant->kernel->runtime->device->mailbox_address;
-        *hidden++ = (void *)&variant->first_site;
-    }
-    if (record->tensor_map_count || record->guard_length)
-        return submit_if_proved(request, variant, specialization, hidden);
-    if (!record->threads)
-        return submit_native(request, variant, specialization);
-    return submit(request, variant, specialization->params, block_of(record));
+    if (is_self_contained(record))
+        return submit(request, variant, specialization->params, block_of(record));
+    return record->threads ? submit_with_help(request, variant, specialization)
+                           : submit_native(request, variant, specialization);
 }
 
 /* So that the next such call goes straight to the generic variant. It is only a short cut. */

@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-    DEFAULT_SHARED_LIMIT = 48 << 10 /* a function must ask for more */
+    DEFAULT_SHARED_LIMIT = 48 << 10, /* a function must ask for more */
+    LAST_DEFAULT_STREAM = 2          /* after NULL come CU_STREAM_LEGACY and CU_STREAM_PER_THREAD */
 };
 
 struct cuda_device {
@@ -247,7 +248,7 @@ static kiln_status synchronize(struct device *device, kiln_stream stream) {
     RETURN_IN_CONTEXT(device, DRIVER(cuStreamSynchronize, stream));
 }
 
-static bool is_capturing(struct device *device, kiln_stream stream) {
+static OUT_OF_LINE bool is_capturing_in_context(struct device *device, kiln_stream stream) {
     bool pushed;
     if (driver_push(device->context, &pushed) != KILN_OK)
         return false;
@@ -256,6 +257,16 @@ static bool is_capturing(struct device *device, kiln_stream stream) {
     driver_pop(pushed);
     return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
            (result == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+/* Every watched launch asks. A stream that was made knows its context, so the thread's matters
+ * only to the default streams, or if the driver objects. */
+static bool is_capturing(struct device *device, kiln_stream stream) {
+    CUstreamCaptureStatus capture;
+    if ((uintptr_t)stream > LAST_DEFAULT_STREAM &&
+        driver.cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS)
+        return capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    return is_capturing_in_context(device, stream);
 }
 
 static kiln_status mark_create(struct device *device, device_mark *mark) {
