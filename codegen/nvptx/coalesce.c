@@ -113,11 +113,22 @@ int access_cost(const struct gpu *gpu, const struct ir_op *access, const struct 
     return instructions * (1 + lines + sectors / (access->opcode == IR_LOAD ? 4 : 2));
 }
 
-int access_weight(const struct gpu *gpu, const struct ir_op *access) {
+/* At most how many different elements a tile touches: few, if it repeats a short table. */
+static int distinct_elements(const struct gpu *gpu, const struct ir_op *access) {
     struct ir_type type = type_of(access);
+    int count = 1 << (ir_index_bits(type) - count_bits(repeated_bits(gpu, access)));
+    const struct ir_op *offset = ir_defined_by(access->operands[0], IR_OFFSET);
+    if (!offset ||
+        facts_constant_bits(facts_of(&gpu->facts, offset->operands[0])) != ir_index_mask(type))
+        return count;
+    const struct facts *index = facts_of(&gpu->facts, offset->operands[1]);
+    return (int)MIN(count, index->most - index->least + 1);
+}
+
+int access_weight(const struct gpu *gpu, const struct ir_op *access) {
     if (!contiguous_run(gpu, access).count)
         return 1;
-    return ir_bytes(type.elem) << (ir_index_bits(type) - count_bits(repeated_bits(gpu, access)));
+    return ir_bytes(type_of(access).elem) * distinct_elements(gpu, access);
 }
 
 int access_axis(const struct gpu *gpu, const struct ir_op *access) {

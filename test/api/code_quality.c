@@ -141,6 +141,15 @@ static void a_gather_reads_its_index_once_and_never_divides(void **state) {
     expect_at_most(gather.most_barriers, "bar.sync");
 }
 
+/* A tile of the table's wider elements has more bytes, but few different ones. */
+static void a_short_table_does_not_choose_the_layout(void **state) {
+    (void)state;
+    translate(&(struct subject){OTHERS, "scale_channels", "hfh", NULL, 0}, "sm_90");
+    expect_wide_loads(0);
+    expect_wide_stores();
+    expect_at_most(0, "bar.sync");
+}
+
 /* No stride can be proved here, for an index that might wrap or a remainder that does. */
 static void lanes_follow_memory_where_that_is_only_likely(void **state) {
     (void)state;
@@ -248,6 +257,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(streaming_kernels_move_16_bytes_at_a_time),
         cmocka_unit_test(a_gather_reads_its_index_once_and_never_divides),
+        cmocka_unit_test(a_short_table_does_not_choose_the_layout),
         cmocka_unit_test(lanes_follow_memory_where_that_is_only_likely),
         cmocka_unit_test(loads_start_before_a_conversion_waits),
         cmocka_unit_test(hopper_feeds_wgmma_by_asynchronous_copies),

@@ -22,3 +22,9 @@ def add_transposed(x, y, out):
     rows, columns = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
     turned = tl.load(x + rows + columns * 64).to(tl.float32)
     tl.store(out + rows * 64 + columns, turned + tl.load(y + rows * 64 + columns))
+
+
+@triton.jit
+def scale_channels(x, scales, out):
+    places = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    tl.store(out + places, tl.load(x + places) * tl.load(scales + places % 24))
