@@ -15,6 +15,7 @@ enum {
 struct timed_launch {
     struct timed_launch *next;
     device_mark before, after;
+    bool is_orphan; /* what its event points to is gone */
     kiln_event event;
 };
 
@@ -76,6 +77,7 @@ static bool start_timing(struct device *device, struct timed_launch *timed,
     if ((!timed->before && device->ops->mark_create(device, &timed->before) != KILN_OK) ||
         (!timed->after && device->ops->mark_create(device, &timed->after) != KILN_OK))
         return false;
+    timed->is_orphan = false;
     timed->event = *event;
     timed->event.kind = KILN_EVENT_COMPLETE;
     timed->event.call = NULL;
@@ -141,7 +143,8 @@ static void deliver(kiln_runtime *runtime, struct timed_launch *timed, kiln_stat
     event->duration = MAX(duration, 0);
     if (status == KILN_OK)
         event->start = start_on_host_clock(device, timed, completions->previous);
-    hooks_emit(event);
+    if (!timed->is_orphan)
+        hooks_emit(event);
     put_spare(completions, completions->previous);
     timed->next = NULL;
     completions->previous = timed;
@@ -176,14 +179,17 @@ static kiln_status deliver_through(kiln_runtime *runtime, const struct timed_lau
     return result;
 }
 
+static bool is_deliverer(const struct completions *completions) {
+    return completions->delivering && pthread_equal(completions->deliverer, pthread_self());
+}
+
 /* Every launch polls. Polls give way to a flush, or busy threads could keep it waiting for ever. */
 static kiln_status deliver_queue(kiln_runtime *runtime, bool wait) {
     struct completions *completions = &runtime->completions;
     kiln_status status = KILN_OK;
     pthread_mutex_lock(&completions->lock);
     completions->flushes += wait;
-    while (wait && completions->delivering &&
-           !pthread_equal(completions->deliverer, pthread_self()))
+    while (wait && completions->delivering && !is_deliverer(completions))
         pthread_cond_wait(&completions->delivered, &completions->lock);
     completions->flushes -= wait;
     if (completions->oldest && !completions->delivering && (wait || !completions->flushes))
@@ -194,6 +200,16 @@ static kiln_status deliver_queue(kiln_runtime *runtime, bool wait) {
 
 void completions_poll(kiln_runtime *runtime) {
     deliver_queue(runtime, false);
+}
+
+void completions_settle(kiln_runtime *runtime, const kiln_kernel *kernel) {
+    struct completions *completions = &runtime->completions;
+    deliver_queue(runtime, true);
+    pthread_mutex_lock(&completions->lock);
+    if (is_deliverer(completions))
+        for (struct timed_launch *timed = completions->oldest; timed; timed = timed->next)
+            timed->is_orphan |= timed->event.kernel == kernel;
+    pthread_mutex_unlock(&completions->lock);
 }
 
 kiln_status kiln_runtime_flush(kiln_runtime *runtime) {

@@ -22,7 +22,7 @@ struct completions {
 };
 
 void completions_init(struct completions *completions);
-/* After the last kernel's kiln_runtime_flush, and before the device is closed. */
+/* After the last kernel's completions_settle, and before the device is closed. */
 void completions_destroy(kiln_runtime *runtime);
 
 kiln_status completions_time(kiln_event *event, kiln_status (*launch)(void *data), void *data);
@@ -36,8 +36,12 @@ static inline kiln_status completions_launch(kiln_event *event, kiln_status (*la
     return completions_time(event, launch, data);
 }
 
-/* Delivers what has finished, without waiting. A queued event points into its kernel, so
- * kiln_runtime_flush must come before a kernel is destroyed. */
+/* Delivers what has finished, without waiting. */
 void completions_poll(kiln_runtime *runtime);
+
+/* A queued event points into its kernel, so this comes before one is destroyed; NULL stands for
+ * plans' externals. It delivers all that is owed. Inside a completion's hook it cannot, and drops
+ * the kernel's events. */
+void completions_settle(kiln_runtime *runtime, const kiln_kernel *kernel);
 
 #endif

@@ -210,7 +210,7 @@ void kiln_kernel_destroy(kiln_kernel *kernel) {
     *link = kernel->next;
     brief_unlock(&runtime->lock);
     tuning_stop(kernel->tuning);
-    kiln_runtime_flush(runtime);
+    completions_settle(runtime, kernel);
     tuning_destroy(kernel->tuning);
     kernel_free(kernel);
 }

@@ -167,7 +167,7 @@ void kiln_plan_destroy(kiln_plan *plan) {
     while (plan->instances)
         kiln_instance_destroy(plan->instances);
     tracer_destroy(plan);
-    kiln_runtime_flush(runtime); /* a queued completion may point to an external's name */
+    completions_settle(runtime, NULL); /* a queued completion may point to an external's name */
     arena_release(&plan->arena);
     kiln_module_destroy(plan->routines[false].module);
     kiln_runtime_destroy(plan->host_runtime);
