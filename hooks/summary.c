@@ -15,11 +15,11 @@ enum {
 };
 
 /* Bytes and FLOPs are known at a launch's exit, and its time at completion, so rates come from the
- * mean of each. */
+ * mean of each. A launch under capture does not run, so it counts in neither. */
 struct row {
     char *name, *device;
     double peak_bytes_per_second;
-    uint64_t calls, timed_calls, trials, nanoseconds;
+    uint64_t calls, captured_calls, timed_calls, trials, nanoseconds;
     double bytes, flops; /* negative once any call's is unknown */
 };
 
@@ -70,13 +70,15 @@ static void count_event(void *state, const kiln_event *event, uint64_t *slot) {
     bool is_exit = event->kind == KILN_EVENT_EXIT, is_trial = event->flags & KILN_TRIAL;
     if (event->kind == KILN_EVENT_ENTER || event->status != KILN_OK)
         return;
-    kiln_cost cost = is_exit && !is_trial ? observer_cost(event) : (kiln_cost){0};
+    bool is_captured = event->flags & KILN_CAPTURING;
+    kiln_cost cost = is_exit && !is_trial && !is_captured ? observer_cost(event) : (kiln_cost){0};
     pthread_mutex_lock(&summary->lock);
     struct row *row = find_row(summary, event);
     if (is_trial) {
         row->trials += is_exit;
     } else if (is_exit) {
         row->calls++;
+        row->captured_calls += is_captured;
         add_amount(&row->bytes, cost.bytes);
         add_amount(&row->flops, cost.flops);
     } else {
@@ -87,10 +89,11 @@ static void count_event(void *state, const kiln_event *event, uint64_t *slot) {
 }
 
 static double rate(const struct row *row, double total) {
-    if (total < 0 || row->calls == 0 || row->nanoseconds == 0)
+    uint64_t runs = row->calls - row->captured_calls;
+    if (total < 0 || runs == 0 || row->nanoseconds == 0)
         return -1;
     double seconds_per_call = 1e-9 * (double)row->nanoseconds / (double)row->timed_calls;
-    return total / (double)row->calls / seconds_per_call;
+    return total / (double)runs / seconds_per_call;
 }
 
 static kiln_summary_row describe(const struct row *row) {
