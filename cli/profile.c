@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,7 +27,7 @@ static void set_path(const char *variable, const char *folder, const char *name)
 
 /* The program may change its folder, so each path is absolute. */
 static void set_environment(const struct options *options, const char *scratch) {
-    set_path("KILN_SUMMARY", scratch, "summary");
+    set_path("KILN_SUMMARY", scratch, "%p.summary");
     if (options->trace)
         set_path("KILN_TRACE", scratch, "%p.trace");
     if (options->kernel)
@@ -38,23 +39,44 @@ static void set_environment(const struct options *options, const char *scratch) 
     }
 }
 
-/* Returns its exit status as a shell would. An interrupt ends the program and not the report. */
+static pid_t child;
+
+static void pass_on(int number) {
+    int saved = errno;
+    kill(child, number);
+    errno = saved;
+}
+
+/* A signal is to end the program and not the report. The terminal sends its own to both. */
+static void divert_signals(bool on) {
+    signal(SIGINT, on ? SIG_IGN : SIG_DFL);
+    signal(SIGQUIT, on ? SIG_IGN : SIG_DFL);
+    signal(SIGTERM, on ? pass_on : SIG_DFL);
+}
+
+/* Returns its exit status as a shell would. */
 static int run_program(const char **arguments) {
-    pid_t child;
     int status, error = posix_spawnp(&child, arguments[0], NULL, NULL, (char **)arguments, environ);
     if (error) {
         complain("cannot run %s: %s", arguments[0], strerror(error));
         return EXIT_CANNOT_RUN;
     }
-    signal(SIGINT, SIG_IGN);
+    divert_signals(true);
     while (waitpid(child, &status, 0) < 0)
         if (errno != EINTR)
             quit(EXIT_FAILURE, "cannot wait for %s: %s", arguments[0], strerror(errno));
-    signal(SIGINT, SIG_DFL);
+    divert_signals(false);
     if (WIFSIGNALED(status))
-        complain("%s ended before its totals were written: %s", arguments[0],
+        complain("%s ended by a signal (%s), so its last launches may be missing", arguments[0],
                  strsignal(WTERMSIG(status)));
     return WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static struct words files_in(const char *folder, const char *suffix) {
+    struct words paths = {0};
+    if (is_folder(folder))
+        add_folder(&(struct options){0}, folder, suffix, &paths);
+    return paths;
 }
 
 /* ---- The summary ---- */
@@ -111,6 +133,15 @@ static bool read_summary(const char *path, json_t *rows) {
     }
     if (file)
         fclose(file);
+    return whole;
+}
+
+static bool read_summaries(const char *scratch, json_t *rows) {
+    struct words paths = files_in(scratch, ".summary");
+    bool whole = true;
+    for (size_t i = 0; i < paths.count; i++)
+        whole &= read_summary(paths.items[i], rows);
+    free_paths(&paths);
     return whole;
 }
 
@@ -175,49 +206,83 @@ static void append_trace(FILE *out, const char *path, bool *is_first) {
 }
 
 static bool join_traces(FILE *out, const char *scratch) {
-    struct words paths = {0};
+    struct words paths = files_in(scratch, ".trace");
     bool is_first = true;
-    add_folder(&(struct options){0}, scratch, ".trace", &paths);
     fputs("{\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n", out);
-    for (size_t i = 0; i < paths.count; i++) {
+    for (size_t i = 0; i < paths.count; i++)
         append_trace(out, paths.items[i], &is_first);
-        unlink(paths.items[i]);
-    }
     fputs("]}\n", out);
     free_paths(&paths);
     bool written = !ferror(out);
     return fclose(out) == 0 && written;
 }
 
-static bool holds_a_case(const char *folder) {
-    struct words paths = {0};
-    if (is_folder(folder))
-        add_folder(&(struct options){0}, folder, ".json", &paths);
-    bool holds = paths.count > 0;
+/* ---- The run ---- */
+
+/* Changes when a case is saved there, though it replace an older one. */
+static uint64_t stamp_of_cases(const char *folder) {
+    struct words paths = files_in(folder, ".json");
+    uint64_t stamp = 0;
+    struct stat status;
+    for (size_t i = 0; i < paths.count; i++)
+        if (stat(paths.items[i], &status) == 0)
+            stamp += status.st_ino + (uint64_t)status.st_mtim.tv_nsec;
     free_paths(&paths);
-    return holds;
+    return stamp;
 }
 
-static int run(const struct options *options) {
-    if (options->kernel && !options->save)
-        quit(EXIT_USAGE, "--kernel chooses the launch that --save saves");
-    FILE *trace = options->trace ? fopen(options->trace, "we") : NULL;
-    if (options->trace && !trace)
-        quit(EXIT_FAILURE, "cannot write %s: %s", options->trace, strerror(errno));
+/* Before the program runs, so that a wrong path wastes no run. NULL if there is no path. */
+static FILE *create(const char *path) {
+    FILE *file = path ? fopen(path, "we") : NULL;
+    if (path && !file)
+        quit(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+    return file;
+}
+
+static char *make_scratch(void) {
     const char *temporary = getenv("TMPDIR");
     char *scratch =
         format_text("%s/kiln-profile-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
     if (!mkdtemp(scratch))
         quit(EXIT_FAILURE, "cannot make %s: %s", scratch, strerror(errno));
+    return scratch;
+}
+
+static void remove_scratch(char *scratch) {
+    struct words paths = files_in(scratch, "");
+    for (size_t i = 0; i < paths.count; i++)
+        unlink(paths.items[i]);
+    free_paths(&paths);
+    rmdir(scratch);
+    free(scratch);
+}
+
+static bool report(const struct options *options, const char *scratch, int status) {
+    json_t *rows = json_array();
+    bool whole = read_summaries(scratch, rows);
+    if (json_array_size(rows) == 0 && status == EXIT_SUCCESS)
+        complain("no launch through Kiln was seen in %s", options->operands.items[0]);
+    print_summary(options, rows);
+    json_decref(rows);
+    return whole;
+}
+
+static int run(const struct options *options) {
+    if (options->kernel && !options->save)
+        quit(EXIT_USAGE, "--kernel chooses the launch that --save saves");
+    FILE *trace = create(options->trace), *output = create(options->output);
+    bool expects_case = options->kernel && !strstr(options->save, "%p");
+    uint64_t old_cases = expects_case ? stamp_of_cases(options->save) : 0;
+    char *scratch = make_scratch();
     set_environment(options, scratch);
     int status = run_program(options->operands.items);
 
-    json_t *rows = json_array();
-    bool whole = read_summary(getenv("KILN_SUMMARY"), rows);
-    if (json_array_size(rows) == 0 && status == EXIT_SUCCESS)
-        complain("%s launched no kernel through Kiln", options->operands.items[0]);
-    print_summary(options, rows);
-    if (options->kernel && whole && !holds_a_case(options->save)) {
+    if (output) {
+        dup2(fileno(output), STDOUT_FILENO);
+        fclose(output);
+    }
+    bool whole = report(options, scratch, status);
+    if (expects_case && whole && stamp_of_cases(options->save) == old_cases) {
         complain("nothing was saved: no launch is %s", options->kernel);
         whole = false;
     }
@@ -225,10 +290,7 @@ static int run(const struct options *options) {
         complain("cannot write %s: %s", options->trace, strerror(errno));
         whole = false;
     }
-    json_decref(rows);
-    unlink(getenv("KILN_SUMMARY"));
-    rmdir(scratch);
-    free(scratch);
+    remove_scratch(scratch);
     return status == EXIT_SUCCESS && !whole ? EXIT_FAILURE : status;
 }
 
@@ -236,7 +298,7 @@ const struct command profile_command = {
     .name = "profile",
     .operands = "-- PROGRAM [ARGUMENT...]",
     .summary = "Run any program that uses Kiln, and show where its kernels' time went",
-    .flags = "trace save kernel csv json",
+    .flags = "trace save kernel output csv json",
     .examples =
         "  kiln profile -- ./server --batch 8\n"
         "  kiln profile --trace trace.json -- ./server\n"

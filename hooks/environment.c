@@ -1,21 +1,19 @@
 #include "hooks/environment.h"
 
 #include "base/environment.h"
-#include "base/file.h"
+#include "base/error.h"
 #include "base/heap.h"
-#include "hooks/json.h"
-#include "hooks/observer.h"
+#include "hooks/summary_file.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static kiln_profiler *profiler;
-static char *summary_path;
+static struct summary_file *summary_file;
 static pid_t profiled_process;
 
 static kiln_status start_status;
@@ -51,54 +49,14 @@ static kiln_status attach_libraries(const char *list) {
 
 /* ---- The built-in profiler ---- */
 
-static void add_rate(struct text *text, const char *key, double rate) {
-    text_format(text, ", \"%s\": ", key);
-    if (rate < 0)
-        text_add(text, "null");
-    else
-        json_add_double(text, rate);
-}
-
-static void add_row(void *text, const kiln_summary_row *row) {
-    text_add(text, "{\"version\": 1, \"kernel\": ");
-    json_add_string(text, row->name);
-    text_add(text, ", \"device\": ");
-    json_add_string(text, row->device);
-    text_format(text,
-                ", \"calls\": %" PRIu64 ", \"timed_calls\": %" PRIu64 ", \"trials\": %" PRIu64
-                ", \"nanoseconds\": %" PRIu64,
-                row->calls, row->timed_calls, row->trials, row->nanoseconds);
-    add_rate(text, "bytes_per_second", row->bytes_per_second);
-    add_rate(text, "flops_per_second", row->flops_per_second);
-    add_rate(text, "share_of_peak", row->share_of_peak);
-    text_add(text, "}\n");
-}
-
-/* In one write, so that processes can share the file. */
-static kiln_status append_to_summary(const char *lines) {
-    int file = open(summary_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (file < 0)
-        return file_error("write", summary_path);
-    bool written = file_write(file, lines, strlen(lines));
-    return close(file) == 0 && written ? KILN_OK : file_error("write", summary_path);
-}
-
 /* Runs at exit, when the driver may be gone, so it only writes out what it already has. */
 static void finish_profile(void) {
-    struct text lines = {0};
     if (getpid() != profiled_process)
         return;
-    if (summary_path)
-        kiln_profiler_summary(profiler, add_row, &lines);
-    if (kiln_profiler_stop(profiler) != KILN_OK) {
-        text_add(&lines, "{\"version\": 1, \"error\": ");
-        json_add_string(&lines, error_message());
-        text_add(&lines, "}\n");
-    }
-    if (summary_path && !lines.failed)
-        append_to_summary(text_string(&lines));
-    text_free(&lines);
-    heap_free(summary_path);
+    if (summary_file)
+        summary_file_finish(summary_file);
+    else
+        kiln_profiler_stop(profiler);
 }
 
 static kiln_status start_profile(void) {
@@ -111,13 +69,11 @@ static kiln_status start_profile(void) {
     options.flags |= nvtx && strcmp(nvtx, "0") != 0 ? KILN_PROFILE_NVTX : 0;
     if (!options.flags && !options.trace_path && !options.case_folder)
         return KILN_OK;
-    if (summary) {
-        summary_path = observer_path(summary);
-        TRY(summary_path ? append_to_summary("") : error_no_memory());
-    }
     TRY(kiln_profiler_start(&options, &profiler));
     profiled_process = getpid();
-    return atexit(finish_profile) == 0 ? KILN_OK : error_no_memory();
+    if (atexit(finish_profile) != 0)
+        return error_no_memory();
+    return summary ? summary_file_open(summary, profiler, &summary_file) : KILN_OK;
 }
 
 static void start(void) {

@@ -23,7 +23,8 @@ kiln_status summary_visit(void *state, kiln_summary_visitor visit, void *user);
 /* A launch's cost, with -1 for what cannot be had. */
 kiln_cost observer_cost(const kiln_event *event);
 
-/* A copy on the heap, with each "%p" replaced by the process's id. NULL if memory runs out. */
+/* A copy on the heap, with each "%p" replaced by the process's id. It is absolute, since the host
+ * may change its folder. NULL if memory runs out. */
 char *observer_path(const char *pattern);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "hooks/observer.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,6 +38,10 @@ kiln_cost observer_cost(const kiln_event *event) {
 
 char *observer_path(const char *pattern) {
     struct text path = {0};
+    char *here = *pattern == '/' ? NULL : getcwd(NULL, 0);
+    if (here)
+        text_format(&path, "%s/", here);
+    free(here);
     for (const char *mark; (mark = strstr(pattern, "%p")); pattern = mark + 2)
         text_format(&path, "%.*s%d", (int)(mark - pattern), pattern, (int)getpid());
     text_add(&path, pattern);

@@ -8,11 +8,14 @@
 #include "base/thread.h"
 #include "hooks/json.h"
 #include "hooks/observer.h"
+#include "hooks/ticker.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -28,6 +31,7 @@ struct trace {
     int error; /* the errno of the first failure, after which nothing is written */
     int process;
     struct text buffer;
+    struct ticker ticker;
     struct stream {
         const kiln_runtime *runtime;
         kiln_stream stream;
@@ -42,6 +46,14 @@ static void write_buffer(struct trace *trace) {
     if (!trace->error && !file_write(trace->file, trace->buffer.bytes, trace->buffer.length))
         trace->error = errno;
     trace->buffer.length = 0;
+}
+
+static void write_pending(void *state) {
+    struct trace *trace = state;
+    pthread_mutex_lock(&trace->lock);
+    if (trace->buffer.length)
+        write_buffer(trace);
+    pthread_mutex_unlock(&trace->lock);
 }
 
 static void add_microseconds(struct text *text, const char *key, uint64_t nanoseconds) {
@@ -185,8 +197,10 @@ static void record(void *state, const kiln_event *event, uint64_t *slot) {
 
 static kiln_status close_trace(void *state) {
     struct trace *trace = state;
+    ticker_stop(&trace->ticker);
     text_add(&trace->buffer, "]\n");
     write_buffer(trace);
+    flock(trace->file, LOCK_UN); /* the child of a fork would keep it */
     if (trace->file >= 0 && close(trace->file) != 0 && !trace->error)
         trace->error = errno;
     errno = trace->error;
@@ -195,6 +209,37 @@ static kiln_status close_trace(void *state) {
     heap_free(trace->path);
     heap_free(trace);
     return status;
+}
+
+/* Opens the file, locked and empty. Returns an errno: EBUSY if another trace is writing there. */
+static int claim_file(struct trace *trace) {
+    struct stat status;
+    trace->file = open(trace->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (trace->file < 0 || fstat(trace->file, &status) != 0)
+        return errno;
+    if (!S_ISREG(status.st_mode))
+        return 0;
+    if (flock(trace->file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return ftruncate(trace->file, 0) == 0 ? 0 : errno;
+    close(trace->file);
+    trace->file = -1;
+    return EBUSY;
+}
+
+/* A host's processes inherit one KILN_TRACE. */
+static int claim_file_or_sibling(struct trace *trace) {
+    int error = claim_file(trace);
+    if (error != EBUSY)
+        return error;
+    struct text sibling = {0};
+    text_format(&sibling, "%s.%d", trace->path, trace->process);
+    if (sibling.failed) {
+        text_free(&sibling);
+        return ENOMEM;
+    }
+    heap_free(trace->path);
+    trace->path = sibling.bytes;
+    return claim_file(trace);
 }
 
 kiln_status trace_open(const kiln_profiler_options *options, struct observer *observer) {
@@ -207,8 +252,7 @@ kiln_status trace_open(const kiln_profiler_options *options, struct observer *ob
     }
     pthread_mutex_init(&trace->lock, NULL);
     trace->process = getpid();
-    trace->file = open(trace->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    trace->error = trace->file < 0 ? errno : 0;
+    trace->error = claim_file_or_sibling(trace);
     text_format(&trace->buffer,
                 "[{\"ph\": \"M\", \"name\": \"process_name\", \"pid\": %d, \"tid\": %d, "
                 "\"args\": {\"name\": ",
@@ -220,5 +264,5 @@ kiln_status trace_open(const kiln_profiler_options *options, struct observer *ob
         return close_trace(trace);
     *observer =
         (struct observer){KILN_EVENT_BIT(KILN_EVENT_TUNED + 1) - 1, record, trace, close_trace};
-    return KILN_OK;
+    return ticker_start(&trace->ticker, write_pending, trace);
 }

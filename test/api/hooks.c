@@ -233,7 +233,8 @@ static void observers_leave_a_capture_whole(void **state) {
     struct witness *witness = watch();
 
     CALL_DRIVER("cuStreamBeginCapture_v2", (void *, int), stream, 0);
-    assert_ok(kiln_launch(kernel, stream, scene->args, 3));
+    kiln_arg fewer[] = {scene->args[0], scene->args[1], kiln_int(COUNT / 2)};
+    assert_ok(kiln_launch(kernel, stream, fewer, 3));
     CALL_DRIVER("cuStreamEndCapture", (void *, void **), stream, &graph);
 
     assert_ok(kiln_unsubscribe(witness->subscription));
@@ -243,6 +244,8 @@ static void observers_leave_a_capture_whole(void **state) {
     kiln_summary_row row = finish_profiler(scene, tracer);
     assert_int_equal(row.calls, 2);
     assert_int_equal(row.timed_calls, 1);
+    assert_float_equal(row.bytes_per_second * 1e-9 * (double)row.nanoseconds,
+                       2 * COUNT * sizeof(float), 0.01);
     assert_string_equal(shell(0, "ls $TMPDIR/captured"), "");
     CALL_DRIVER("cuGraphDestroy", (void *), graph);
     CALL_DRIVER("cuStreamDestroy_v2", (void *), stream);
@@ -266,6 +269,48 @@ static void trouble_with_a_trace_is_reported(void **state) {
     close(ends[1]);
     signal(SIGPIPE, SIG_DFL);
     assert_refused(kiln_profiler_stop(profiler), KILN_ERROR_IO, "Broken pipe");
+}
+
+static void traces_do_not_share_a_file(void **state) {
+    (void)state;
+    kiln_profiler *profilers[2];
+    for (int i = 0; i < 2; i++)
+        profilers[i] = start_profiler((kiln_profiler_options){.trace_path = shell_path("trace")});
+    for (int i = 0; i < 2; i++)
+        assert_ok(kiln_profiler_stop(profilers[i]));
+    shell(0, "cmp $TMPDIR/trace $TMPDIR/trace.%d", (int)getpid());
+}
+
+struct destroyer {
+    const struct scene *scene;
+    kiln_kernel *victim;
+    int completions;
+};
+
+static void launch_and_destroy(void *user, const kiln_event *event, uint64_t *slot) {
+    (void)event, (void)slot;
+    struct destroyer *destroyer = user;
+    if (destroyer->completions++)
+        return;
+    assert_ok(kiln_launch(destroyer->victim, NULL, destroyer->scene->args, 3));
+    assert_ok(kiln_synchronize(destroyer->scene->runtime, NULL));
+    kiln_kernel_destroy(destroyer->victim);
+}
+
+static void no_completion_names_a_kernel_that_a_hook_destroyed(void **state) {
+    struct scene *scene = scene_of(state);
+    struct destroyer destroyer = {scene, add_one(scene, 1), 0};
+    kiln_kernel *kernel = add_one(scene, 1);
+    kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_COMPLETE),
+                                  launch_and_destroy, &destroyer};
+    kiln_subscription *subscription;
+    assert_ok(kiln_subscribe(&subscriber, &subscription));
+    for (int i = 0; i < 4; i++) {
+        assert_ok(kiln_launch(kernel, NULL, scene->args, 3));
+        assert_ok(kiln_runtime_flush(scene->runtime));
+    }
+    assert_ok(kiln_unsubscribe(subscription));
+    assert_int_equal(destroyer.completions, 4);
 }
 
 struct crowd {
@@ -348,6 +393,8 @@ int main(void) {
         ON_GPU(timing_waits_for_nothing_and_stays_bounded),
         ON_GPU(observers_leave_a_capture_whole),
         cmocka_unit_test(trouble_with_a_trace_is_reported),
+        cmocka_unit_test(traces_do_not_share_a_file),
+        ON_BOTH(no_completion_names_a_kernel_that_a_hook_destroyed),
         ON_BOTH(subscribers_come_and_go_while_threads_launch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,6 +2,7 @@
 #include "test/support/host.h"
 #include "test/support/shell.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
@@ -53,7 +54,7 @@ static void the_summary_joins_processes_and_keeps_the_status(void **state) {
     assert_float_equal(figure("gb_per_s") * figure("mean_us") * 1e3, 2 * 3 * sizeof(int32_t), 0.01);
     shell(127, "$KILN profile -- $TMPDIR/absent");
     shell(0, "$KILN profile true; ! ls -d $TMPDIR/kiln-profile-*");
-    shell_printed("true launched no kernel");
+    shell_printed("no launch through Kiln was seen in true");
 }
 
 struct trace_event {
@@ -120,6 +121,30 @@ static void traces_are_well_formed(void **state) {
     json_decref(events);
 }
 
+#define IDLE_HOST "env KILN_HOOKS=$BUILD/test/plugins/lingerer.so " HOST
+#define STOP_ONCE "& for i in $(seq 600); do %s && break; sleep 0.05; done; kill $!; "
+
+static void a_server_that_a_signal_ends_has_a_summary_and_a_trace(void **state) {
+    (void)state;
+    const char *profile = "$KILN profile --json --output totals --trace ended.json";
+    const char *is_written = "grep -qs 'timed_calls\": 1' kiln-profile-*/*.summary && "
+                             "grep -q 'ph\": \"f' kiln-profile-*/*.trace";
+    shell(128 + SIGTERM, "cd $TMPDIR; %s -- " IDLE_HOST STOP_ONCE "wait $!", profile, is_written);
+    shell(0, "cat $TMPDIR/totals; ! ls -d $TMPDIR/kiln-profile-*");
+    assert_int_equal(figure("timed_calls"), 1);
+    json_t *trace = json_load_file(shell_path("ended.json"), JSON_REJECT_DUPLICATES, NULL);
+    assert_int_equal(count_slices(json_object_get(trace, "traceEvents"), "device"), 1);
+    json_decref(trace);
+}
+
+static void paths_stay_where_they_were_when_the_host_moves(void **state) {
+    (void)state;
+    shell(0, "cd $TMPDIR; KILN_SUMMARY=totals.%%p KILN_SAVE=moved " IDLE_HOST STOP_ONCE,
+          "test -s totals.$!");
+    shell(0, "cd $TMPDIR; cat totals.* && test -e moved/double.json");
+    assert_int_equal(figure("calls"), 1);
+}
+
 static void a_saved_launch_is_a_case(void **state) {
     (void)state;
     shell(0, "KILN_DEVICE=cpu $KILN profile --save $TMPDIR/report -- $BUILD/examples/demo");
@@ -156,6 +181,8 @@ int main(void) {
         cmocka_unit_test(nvtx_ranges_reach_a_tool),
         cmocka_unit_test(the_summary_joins_processes_and_keeps_the_status),
         cmocka_unit_test(traces_are_well_formed),
+        cmocka_unit_test(a_server_that_a_signal_ends_has_a_summary_and_a_trace),
+        cmocka_unit_test(paths_stay_where_they_were_when_the_host_moves),
         cmocka_unit_test(a_saved_launch_is_a_case),
         cmocka_unit_test(the_summary_agrees_with_bench_on_a_large_kernel),
     };
