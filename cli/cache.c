@@ -44,10 +44,14 @@ static struct inventory take_inventory(kiln_runtime *runtime) {
     return inventory;
 }
 
-static void print_damaged(const json_t *rows) {
+static void print_damaged(const struct options *options, const json_t *rows) {
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        if (strcmp(json_string_value(json_object_get(row, "state")), "damaged") == 0)
+        if (strcmp(json_string_value(json_object_get(row, "state")), "damaged") != 0)
+            continue;
+        if (options->json)
+            print_json(row);
+        else
             print_line("%s: damaged, or other users can write to it",
                        json_string_value(json_object_get(row, "path")));
     }
@@ -107,8 +111,8 @@ static int run(const struct options *options) {
     size_t removed = action == PRUNE ? prune(options, runtime, &inventory) : 0;
     if (action == SHOW)
         table_print(options, columns, inventory.rows);
-    if (action == VERIFY && !options->json)
-        print_damaged(inventory.rows);
+    if (action == VERIFY)
+        print_damaged(options, inventory.rows);
     print_totals(options, info, &inventory, removed);
     json_decref(inventory.rows);
     kiln_runtime_destroy(runtime);

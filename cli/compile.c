@@ -18,10 +18,14 @@ static bool compile_call(const struct options *options, const struct call *call,
         return false;
     if (options->assemble && !binary->assembled)
         return failure("no assembler is installed; see 'kiln doctor'");
-    json_object_update_new(facts, json_pack("{sssisisisisb}", "hash", binary->hash, "threads",
-                                            binary->threads, "shared_bytes", binary->shared_bytes,
-                                            "registers", binary->registers, "spill_bytes",
-                                            binary->spill_bytes, "assembled", binary->assembled));
+    bool is_allocated = binary->registers > 0; /* only an assembler knows, and not for the CPU */
+    json_object_update_new(
+        facts,
+        json_pack("{sssisisososb}", "hash", binary->hash, "threads", binary->threads,
+                  "shared_bytes", binary->shared_bytes, "registers",
+                  is_allocated ? json_integer(binary->registers) : json_null(), "spill_bytes",
+                  is_allocated ? json_integer(binary->spill_bytes) : json_null(), "assembled",
+                  binary->assembled));
     return true;
 }
 
@@ -37,6 +41,9 @@ static void show_binary(const struct options *options, const char *path, const j
     }
     if (options->verbose && json_object_get(facts, "kernels"))
         print_line("%s: %d kernels", path, fact(facts, "kernels"));
+    else if (options->verbose && !fact(facts, "registers"))
+        print_line("%s: %d threads, %d bytes shared", path, fact(facts, "threads"),
+                   fact(facts, "shared_bytes"));
     else if (options->verbose)
         print_line("%s: %d threads, %d registers, %d bytes spilled, %d bytes shared", path,
                    fact(facts, "threads"), fact(facts, "registers"), fact(facts, "spill_bytes"),
@@ -102,6 +109,8 @@ static int run(const struct options *options) {
         quit(EXIT_USAGE, "compile takes one config, as in --config 'BLOCK=128, num_warps=8'");
     if (options->output && !options->emit)
         quit(EXIT_USAGE, "--output needs --emit");
+    if (options->assemble && options->emit && stage_to_emit(options) != KILN_STAGE_BINARY)
+        quit(EXIT_USAGE, "--emit %s stops before the assembler, so drop --assemble", options->emit);
     if (!is_source && !options->emit)
         return suite_run(&(struct suite){.step = compile_case, .show = show_binary}, options);
     if (options->operands.count > 1)

@@ -14,6 +14,7 @@ enum flag_kind {
     TEXTS, /* it may be repeated */
     LIST,  /* so may this, and ';' also separates its values */
     POSITIVE,
+    SMALL, /* positive, and of 16 bits as in a kiln_config */
     SIZE
 };
 
@@ -30,8 +31,8 @@ static const struct flag {
     {"tune", NULL, SWITCH, FIELD(tune), "let the tuner choose the config and the grid"},
     {"pinned", NULL, SWITCH, FIELD(pinned), "use the case's own config and grid"},
     {"exhaustive", NULL, SWITCH, FIELD(exhaustive), "time every config at length"},
-    {"warps", "N", POSITIVE, FIELD(warps), "override num_warps"},
-    {"stages", "N", POSITIVE, FIELD(stages), "override num_stages"},
+    {"warps", "N", SMALL, FIELD(warps), "override num_warps"},
+    {"stages", "N", SMALL, FIELD(stages), "override num_stages"},
     {"emit", "ir|llvm|ptx|cubin", TEXT, FIELD(emit), "print that stage of one kernel"},
     {"assemble", NULL, SWITCH, FIELD(assemble), "fail if no assembler is installed"},
     {"output", "FILE", TEXT, FIELD(output), "write to a file"},
@@ -69,6 +70,7 @@ static const struct {
     {"compile", "config", "VALUES", "as in 'BLOCK=128, num_warps=8'"},
     {"wrap", "output", "NAME", "write NAME.h and NAME.c"},
     {"bundle", "verbose", NULL, "show every binary"},
+    {"profile", "output", "FILE", "write the summary there, apart from the program's output"},
     {"profile", "kernel", "NAME[@N]", "save only this kernel, or its Nth launch"},
 };
 
@@ -122,6 +124,8 @@ static int parse_positive(const struct flag *flag, const char *text) {
     long number = strtol(text, &end, 10);
     if (*end || number < 1 || number > INT_MAX)
         quit(EXIT_USAGE, "--%s takes a whole number above 0, not '%s'", flag->name, text);
+    if (flag->kind == SMALL && number > UINT16_MAX)
+        quit(EXIT_USAGE, "--%s %s is more than any kernel can have", flag->name, text);
     return (int)number;
 }
 
@@ -160,6 +164,7 @@ static void set_flag(struct options *options, const struct flag *flag, char *val
                 words_add(field, item);
         break;
     case POSITIVE:
+    case SMALL:
         *(int *)field = parse_positive(flag, value);
         break;
     case SIZE:

@@ -22,21 +22,26 @@ bool session_is_spoiled(void) {
 
 static void parse_device(const char *text, kiln_runtime_options *runtime) {
     char *end = NULL;
+    unsigned long ordinal = 0;
     if (strncmp(text, "cuda:", 5) == 0 && text[5])
-        runtime->ordinal = (uint32_t)strtoul(text + 5, &end, 10);
-    bool is_cpu =
-        !(end && !*end) && choose("--device", text, (const char *[]){"cuda", "cpu", NULL});
+        ordinal = strtoul(text + 5, &end, 10);
+    bool is_numbered = end && !*end && ordinal <= UINT32_MAX;
+    bool is_cpu = !is_numbered && choose("--device", text, (const char *[]){"cuda", "cpu", NULL});
     runtime->device = is_cpu ? KILN_DEVICE_CPU : KILN_DEVICE_CUDA;
+    runtime->ordinal = (uint32_t)ordinal;
 }
 
 kiln_runtime_options session_options(const struct options *options, bool launches) {
     kiln_runtime_options runtime = {.size = sizeof runtime, .target = options->target};
     runtime.flags = options->no_cache ? KILN_NO_DISK_CACHE : 0;
-    if (options->device) {
-        parse_device(options->device, &runtime);
-    } else if (options->target && strcmp(options->target, "cpu") == 0) {
+    bool targets_cpu = options->target && strcmp(options->target, "cpu") == 0;
+    if (targets_cpu && options->device && strcmp(options->device, "cpu") != 0)
+        quit(EXIT_USAGE, "--target cpu cannot run on --device %s", options->device);
+    if (targets_cpu) {
         runtime.device = KILN_DEVICE_CPU;
         runtime.target = NULL;
+    } else if (options->device) {
+        parse_device(options->device, &runtime);
     } else if (!launches) {
         runtime.device = KILN_DEVICE_NONE;
         runtime.target = options->target ? options->target : "sm_90";

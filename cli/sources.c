@@ -52,6 +52,30 @@ const char *sources_sole_kernel(kiln_module *module) {
     return sole;
 }
 
+static bool is_wanted(const struct survey *survey, const char *name) {
+    return !survey->options->kernel || strcmp(survey->options->kernel, name) == 0;
+}
+
+/* A file from torch.compile holds its kernels in strings, so as a module it has none. With no
+ * `call`, it is some other file. */
+static void describe_graph(struct survey *survey, const char *path) {
+    kiln_plan_options wanted = {sizeof wanted, KILN_PLAN_DESCRIBE_ONLY, .path = path};
+    kiln_plan *plan;
+    kiln_status status = kiln_plan_create(survey->runtime, &wanted, &plan);
+    if (!succeeded(status)) {
+        if (status != KILN_ERROR_NOT_FOUND)
+            add_row(survey, "", NULL);
+        return;
+    }
+    const kiln_plan_info *info = kiln_plan_describe(plan);
+    for (uint32_t i = 0; i < info->kernel_count; i++) {
+        const char *name = kiln_kernel_describe(info->kernels[i])->name;
+        if (is_wanted(survey, name))
+            add_row(survey, name, survey->describer->kernel(info->kernels[i]));
+    }
+    kiln_plan_destroy(plan);
+}
+
 static void describe_source(struct survey *survey, const char *path) {
     const char *only = survey->options->kernel, *name;
     kiln_module *module;
@@ -59,9 +83,11 @@ static void describe_source(struct survey *survey, const char *path) {
         add_row(survey, "", NULL);
         return;
     }
+    if (!kiln_module_kernel_name(module, 0) && has_suffix(path, ".py"))
+        describe_graph(survey, path);
     bool skips_helpers = !only && survey->describer->skips_helpers && has_inductor_kernel(module);
     for (uint32_t i = 0; (name = kiln_module_kernel_name(module, i)); i++) {
-        if (only && strcmp(only, name) != 0)
+        if (!is_wanted(survey, name))
             continue;
         kiln_kernel *kernel;
         if (!succeeded(kiln_kernel_register(module, name, NULL, &kernel)))
@@ -79,7 +105,8 @@ static void describe_case(struct survey *survey, const char *path) {
         case_read(&c, path) &&
         (survey->describer->call || failure("this is a case; its source is %s", c.source)) &&
         call_open(&call, survey->options, survey->runtime, &c, CALL_COMPILE);
-    add_row(survey, path, opened ? survey->describer->call(&call) : NULL);
+    if (!opened || is_wanted(survey, kiln_kernel_describe(call.kernel)->name))
+        add_row(survey, path, opened ? survey->describer->call(&call) : NULL);
     call_close(&call);
     case_close(&c);
 }

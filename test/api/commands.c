@@ -41,6 +41,10 @@ static void a_wrong_command_line_is_explained(void **state) {
         {"check x --jobs", "--jobs needs a value"},
         {"check --jobs=0 x", "--jobs takes a whole number above 0"},
         {"check --device tpu x", "--device must be cuda or cpu, not 'tpu'"},
+        {"check --device cuda:4294967296 examples", "--device must be cuda or cpu"},
+        {"check --device cuda --target cpu examples", "--target cpu cannot run on"},
+        {"compile --warps 65540 x.py", "--warps 65540 is more than"},
+        {"compile --assemble --emit ptx x.py", "stops before the assembler"},
         {"compile --emit sass x", "--emit must be ir, llvm, ptx or cubin"},
         {"compile --kernel a --kernel b x.py", "--kernel is given twice"},
         {"compile --config A=1 --config B=1 x.py", "compile takes one config"},
@@ -63,6 +67,8 @@ static void compile_needs_no_driver(void **state) {
     shell_printed(".target sm_80");
     shell(0, "$KILN compile --emit llvm examples/softmax.json");
     shell_printed("nvptx64");
+    shell(0, "KILN_NVJITLINK=absent.so $KILN compile --no-cache --json examples/softmax.json");
+    assert_true(json_is_null(member(0, "registers")) && json_is_null(member(0, "spill_bytes")));
     shell(1, "$KILN compile --target sm_5 examples/softmax.json");
     shell_printed("sm_5");
 }
@@ -163,8 +169,13 @@ static void an_empty_result_does_not_pass_in_silence(void **state) {
     shell_printed("found no kernel");
     shell(0, "$KILN bundle --device cpu --output $TMPDIR/cpu.kiln examples/softmax.json");
     shell_printed("has no binaries");
-    shell(1, "$KILN profile --save $TMPDIR/none --kernel softmax@9 -- "
-             "$KILN check --device cpu examples/softmax.json");
+    shell(1, "$KILN metrics --kernel absent examples/softmax.json");
+    shell_printed("no kernel of this name");
+
+    const char *host = "$KILN check --device cpu --target cpu examples/softmax.json";
+    for (int i = 0; i < 2; i++)
+        shell(0, "$KILN profile --save $TMPDIR/saved --kernel softmax -- %s", host);
+    shell(1, "$KILN profile --save $TMPDIR/saved --kernel softmax@9 -- %s", host);
     shell_printed("nothing was saved");
 }
 
@@ -205,6 +216,14 @@ static void metrics_takes_bytes_from_a_cases_arguments(void **state) {
     assert_string_equal(json_string_value(member(0, "kernel_category")), "foreach");
 }
 
+static void a_graphs_kernels_are_listed_and_counted(void **state) {
+    (void)state;
+    shell(0, "$KILN list --json test/formats/wrapper.py");
+    assert_string_equal(json_string_value(member(0, "category")), "pointwise");
+    shell(0, "$KILN metrics --json test/formats/wrapper.py");
+    assert_int_equal(json_integer_value(member(0, "num_store")), 1);
+}
+
 static void tune_ranks_and_bench_times(void **state) {
     (void)state;
     shell(0, "$KILN tune --device cpu --json examples/softmax.json");
@@ -235,6 +254,8 @@ static void cache_verifies_and_prunes(void **state) {
     assert_int_equal(json_integer_value(member(3, "entries")), 3);
     shell(1, "truncate -s 100 '%s'; %s cache verify", json_string_value(member(0, "path")), kiln);
     shell_printed("3 binaries, 0 stale, 1 damaged");
+    shell(1, "%s cache verify --json", kiln);
+    assert_string_equal(json_string_value(member(0, "state")), "damaged");
     shell(0, "%s cache prune", kiln);
     shell_printed("2 binaries, 0 stale, 0 damaged");
     shell(0, "%s cache prune --max-size 0", kiln);
@@ -317,6 +338,7 @@ int main(void) {
         cmocka_unit_test(list_shows_parameters_and_configs),
         cmocka_unit_test(metrics_has_inductors_columns_and_no_formula),
         cmocka_unit_test(metrics_takes_bytes_from_a_cases_arguments),
+        cmocka_unit_test(a_graphs_kernels_are_listed_and_counted),
         cmocka_unit_test(tune_ranks_and_bench_times),
         cmocka_unit_test(cache_verifies_and_prunes),
         cmocka_unit_test(another_releases_entry_is_stale_and_not_damaged),
