@@ -16,7 +16,7 @@ const char *py_operator_spelling(enum py_operator op) {
 
 /* Each node's header says which slots, how many items and how much text follow it, so two different
  * trees never give the same stream of bytes. */
-void py_node_hash(struct hasher *hasher, const struct py_node *node) {
+size_t py_node_hash(struct hasher *hasher, const struct py_node *node) {
     unsigned present = (node->text != NULL) | node->is_async << 1 | node->is_big << 2;
     for (int i = 0; i < PY_NODE_SLOTS; i++)
         present = present << 1 | (node->slots[i] != NULL);
@@ -28,9 +28,11 @@ void py_node_hash(struct hasher *hasher, const struct py_node *node) {
     hasher_add(hasher, header, sizeof header);
     if (node->text)
         hasher_add(hasher, node->text, node->length);
+    size_t size = sizeof header + node->length;
     for (int i = 0; i < py_child_count(node); i++)
         if (py_child(node, i))
-            py_node_hash(hasher, py_child(node, i));
+            size += py_node_hash(hasher, py_child(node, i));
+    return size;
 }
 
 void py_node_fail(kiln_status status, const struct py_node *node, const char *format, ...) {

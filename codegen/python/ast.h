@@ -202,8 +202,9 @@ static inline const struct py_node *py_child(const struct py_node *node, int ind
 const char *py_node_name(enum py_node_kind kind);
 const char *py_operator_spelling(enum py_operator op);
 
-/* Hashes what a tree says and not where: comments, spacing and position leave no trace. */
-void py_node_hash(struct hasher *hasher, const struct py_node *node);
+/* Hashes what a tree says and not where: comments, spacing and position leave no trace. Returns
+ * how many bytes that took. */
+size_t py_node_hash(struct hasher *hasher, const struct py_node *node);
 
 /* Fails with a message that points at the node. */
 _Noreturn void py_node_fail(kiln_status status, const struct py_node *node, const char *format, ...)

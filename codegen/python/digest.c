@@ -5,6 +5,11 @@
  * since the key also holds the identity of the build. */
 #include "codegen/python/module.h"
 
+enum {
+    TEXT_BYTES_PER_STEP = 64,
+    TREE_BYTES_PER_STEP = 24 /* about one node */
+};
+
 struct py_digest {
     struct hasher *hasher;
     struct map visited; /* by address: the visit's number, as an int */
@@ -22,10 +27,26 @@ static bool first_visit(struct py *py, const void *object, struct hasher *hasher
     return !number;
 }
 
+/* One text or tree may be reached any number of times, so each visit pays for its size. */
+static void hash_text(struct py *py, const char *text, size_t length, struct hasher *hasher) {
+    py_charge(py, (int64_t)(length / TEXT_BYTES_PER_STEP));
+    hasher_add_int(hasher, (int64_t)length);
+    hasher_add(hasher, text, length);
+}
+
+static void hash_name(struct py *py, const char *name, struct hasher *hasher) {
+    hash_text(py, name, strlen(name), hasher);
+}
+
+static void hash_tree(struct py *py, const struct py_node *tree, struct hasher *hasher) {
+    py_charge(py, (int64_t)(py_node_hash(hasher, tree) / TREE_BYTES_PER_STEP));
+}
+
 static void hash_scope(struct py *py, const struct py_scope *scope, struct hasher *hasher) {
+    py_charge(py, scope->count);
     for (int i = 0; i < scope->count; i++) {
         if (scope->slots[i].value) {
-            hasher_add_string(hasher, scope->slots[i].name);
+            hash_name(py, scope->slots[i].name, hasher);
             py_hash(py, scope->slots[i].value, hasher);
         }
     }
@@ -68,15 +89,11 @@ static void hash_reference(struct py *py, struct py_frame *frame, const struct p
     kiln_status status = py_protect(py, evaluate_reference, &reference);
     if (py_is_transient(py, status))
         fail_with(status);
+    if (status != KILN_OK)
+        py_charge(py, PY_SLOW_STEP);
     hasher_add_int(hasher, reference.value != NULL);
     if (reference.value)
         py_hash(py, reference.value, hasher);
-}
-
-static bool is_dotted_name(const struct py_node *node) {
-    while (node->kind == NODE_ATTRIBUTE)
-        node = node->value;
-    return node->kind == NODE_NAME;
 }
 
 struct body_walk {
@@ -130,12 +147,19 @@ static void hash_target(struct py *py, struct body_walk *walk, const struct py_n
 /* What a block binds is sure only within it. `target` is its loop's, or NULL. */
 static void hash_block(struct py *py, struct body_walk *walk, const struct py_node *block,
                        const struct py_node *target) {
+    py_charge(py, walk->bound.count / 16);
     struct py_snapshot outside = py_scope_save(py, &walk->bound);
     if (target)
         hash_target(py, walk, target);
     for (int i = 0; block && i < block->count; i++)
         hash_names(py, walk, block->items[i]);
     py_scope_restore(&walk->bound, outside);
+}
+
+static const struct py_node *without_attributes(const struct py_node *node) {
+    while (node->kind == NODE_ATTRIBUTE)
+        node = node->value;
+    return node;
 }
 
 static void hash_children(struct py *py, struct body_walk *walk, const struct py_node *node) {
@@ -161,10 +185,11 @@ static void hash_children(struct py *py, struct body_walk *walk, const struct py
 }
 
 static void hash_names(struct py *py, struct body_walk *walk, const struct py_node *node) {
-    if (is_dotted_name(node)) {
+    if (without_attributes(node)->kind == NODE_NAME) {
         hash_dotted_name(py, walk, node);
         return;
     }
+    node = without_attributes(node);
     py_descend(py);
     if (node->kind == NODE_IMPORT || node->kind == NODE_IMPORT_FROM)
         hash_reference(py, walk->frame, node, walk->hasher);
@@ -175,7 +200,7 @@ static void hash_names(struct py *py, struct body_walk *walk, const struct py_no
 static void hash_function(struct py *py, struct py_value *value, struct hasher *hasher) {
     const struct py_function *function = value->function;
     const struct py_node *node = function->node;
-    hasher_add_string(hasher, function->name);
+    hash_name(py, function->name, hasher);
     if (function->module && function->module->is_builtin && !function->enclosing) {
         hasher_add_string(hasher, function->module->name);
         hasher_add_int(hasher, node->line); /* lambdas have no name of their own */
@@ -188,7 +213,7 @@ static void hash_function(struct py *py, struct py_value *value, struct hasher *
     hasher_add_int(hasher, node->count);
     for (int i = 0; i < node->count; i++) {
         const struct py_node *parameter = node->items[i];
-        py_node_hash(hasher, parameter);
+        hash_tree(py, parameter, hasher);
         if (parameter->annotation)
             hash_names(py, &walk, parameter->annotation);
         if (function->defaults[i])
@@ -196,18 +221,19 @@ static void hash_function(struct py *py, struct py_value *value, struct hasher *
     }
     for (int i = 0; i < node->count; i++)
         py_scope_set(py, &walk.bound, node->items[i]->text, py_none());
-    py_node_hash(hasher, node->body);
+    hash_tree(py, node->body, hasher);
     hash_names(py, &walk, node->body);
     hash_scope(py, &function->attributes, hasher);
 }
 
 /* Something external is its name, and whatever the host supplied under that name. */
 static void hash_supplied(struct py *py, const char *prefix, struct hasher *hasher) {
-    hasher_add_string(hasher, prefix);
+    hash_name(py, prefix, hasher);
+    py_charge(py, py->supplied_names.count);
     for (int i = 0; i < py->supplied_names.count; i++) {
         const char *name = py->supplied_names.items[i];
         if (starts_with(name, prefix)) {
-            hasher_add_string(hasher, name);
+            hash_name(py, name, hasher);
             py_hash(py, py_supplied(py, name), hasher);
         }
     }
@@ -222,7 +248,7 @@ static void hash_module(struct py *py, struct py_module *module, struct hasher *
     }
     struct body_walk walk = {.frame = py_module_frame(py, module), .hasher = hasher};
     const struct py_plan *plan = py_plan_of(py, module);
-    py_node_hash(hasher, tree);
+    hash_tree(py, tree, hasher);
     for (int i = 0; i < plan->globals.count; i++)
         hash_dotted_name(
             py, &walk, &(struct py_node){.kind = NODE_NAME, .text = plan->globals.items[i]->name});
@@ -236,7 +262,7 @@ static void hash_module(struct py *py, struct py_module *module, struct hasher *
 }
 
 static void hash_class(struct py *py, const struct py_class *type, struct hasher *hasher) {
-    hasher_add_string(hasher, type->name);
+    hash_name(py, type->name, hasher);
     hash_scope(py, &type->members, hasher);
     for (int i = 0; i < type->ancestor_count; i++)
         py_hash(py, type->ancestors[i], hasher);
@@ -282,12 +308,15 @@ static void hash_value(struct py *py, struct py_value *value, struct hasher *has
         break;
     case PY_STR:
     case PY_BYTES:
-        hasher_add_int(hasher, (int64_t)value->length);
-        hasher_add(hasher, value->string, value->length);
+        hash_text(py, value->string, value->length, hasher);
         break;
     case PY_RANGE:
+        hasher_add(hasher, &value->range, sizeof value->range);
+        break;
     case PY_SLICE:
-        hasher_add_string(hasher, py_repr(py, value));
+        py_hash(py, value->slice.start, hasher);
+        py_hash(py, value->slice.stop, hasher);
+        py_hash(py, value->slice.step, hasher);
         break;
     case PY_NATIVE:
         hasher_add_string(hasher, value->native->name);
