@@ -64,8 +64,12 @@ kiln_status build_start(struct build *build, const struct call *call, const kiln
     TRY(kernel->module->language->hash(build, &hasher));
     TRY(bundle_look_up(build));
     /* It may be another compiler's work, so it must not pass for this one's. */
-    if (build->bundled)
+    if (build->bundled) {
         hasher_add(&hasher, &build->bundled->binary.key, sizeof(struct digest));
+        build->is_private = false; /* that key covers every file of the bundle */
+    }
+    if (build->is_private)
+        hasher_add_int(&hasher, (intptr_t)kernel->module);
     build->key = hasher_finish(&hasher);
     return KILN_OK;
 }

@@ -14,8 +14,9 @@ struct build {
     struct backend_options options; /* the toolchain's part is filled in only to compile */
     bool debug;
     struct digest key;
-    struct arena arena;            /* for all that follows */
-    const char *signature;         /* its name in a bundle */
+    bool is_private;       /* the key may leave something out, so it holds only in this module */
+    struct arena arena;    /* for all that follows */
+    const char *signature; /* its name in a bundle */
     const struct bundled *bundled; /* a bundle's binary that can serve, or NULL */
 
     kiln_stage last_stage;

@@ -48,7 +48,7 @@ static kiln_status compile_and_load(struct build *build, struct program *program
     kiln_status status = binary_decode(&program->arena, &entry, &program->binary);
     if (status == KILN_OK)
         status = load(build, program);
-    if (is_settled(status))
+    if (is_settled(status) && !build->is_private)
         cache_store(&build->call->kernel->runtime->cache, build->key, &entry);
     text_free(&entry);
     return status;
@@ -76,7 +76,7 @@ static bool try_found(struct build *build, struct program *program, kiln_status 
 
 static bool try_cache(struct build *build, struct program *program, kiln_status *status) {
     struct cache *cache = &build->call->kernel->runtime->cache;
-    if (cache_find(cache, build->key, &program->arena, &program->binary) &&
+    if (!build->is_private && cache_find(cache, build->key, &program->arena, &program->binary) &&
         try_found(build, program, status))
         return true;
     arena_release(&program->arena);
@@ -124,6 +124,9 @@ static kiln_status make(struct build *build, struct program *program) {
                          kernel->info.name,
                          runtime->frozen ? "the runtime is frozen" : "there is no compiler");
     }
+
+    if (build->is_private)
+        return make_afresh(build, program);
 
     /* Another machine may be compiling it, or may have just finished. */
     struct lease lease;

@@ -271,28 +271,47 @@ static struct tl_signature signature_of(const struct build *build) {
     };
 }
 
-static void hash_argument(struct py *py, const struct tl_argument *argument,
-                          struct hasher *hasher) {
+/* Leaves the constants' values to the caller, in a list. */
+static void hash_argument(struct py *py, const struct tl_argument *argument, struct hasher *hasher,
+                          struct py_value *constants) {
     const int64_t numbers[] = {argument->kind, argument->dtype, argument->divisible_by_16,
                                argument->count, argument->pad_with_nan};
     hasher_add(hasher, numbers, sizeof numbers);
     hasher_add(hasher, argument->block_shape, sizeof argument->block_shape);
     if (argument->kind == TL_CONSTANT)
-        py_hash(py, argument->value, hasher);
+        py_list_append(py, constants, argument->value);
     for (int i = 0; argument->kind == TL_TUPLE && i < argument->count; i++)
-        hash_argument(py, &argument->items[i], hasher);
+        hash_argument(py, &argument->items[i], hasher, constants);
+}
+
+static bool holds_object(const kiln_arg *arg) {
+    for (int64_t i = 0; arg->kind == KILN_ARG_TUPLE && i < arg->count; i++)
+        if (holds_object(&arg->as.items[i]))
+            return true;
+    return arg->kind == KILN_ARG_OBJECT || arg->kind == KILN_ARG_FUNCTION;
 }
 
 struct hashing {
-    const struct build *build;
+    struct build *build;
     struct hasher *hasher;
 };
 
 static void hash_signature(struct py *py, void *data) {
     const struct hashing *hashing = data;
-    struct tl_signature signature = signature_of(hashing->build);
-    for (int i = 0; i < signature.count; i++)
-        hash_argument(py, &signature.arguments[i], hashing->hasher);
+    struct build *build = hashing->build;
+    const struct tl_kernel *source = build->call->kernel->source;
+    struct tl_signature signature = signature_of(build);
+    struct py_value *constants = py_list(py, NULL, 0);
+    bool has_object = false;
+    for (int i = 0; i < signature.count; i++) {
+        hash_argument(py, &signature.arguments[i], hashing->hasher, constants);
+        has_object |= holds_object(build->call->slots[i]);
+    }
+    /* `is` tells two like objects apart, so the key must show which of the kernel's each one is. */
+    if (has_object)
+        py_list_append(py, constants, source->jit);
+    bool is_covered = py_hash_reaching(py, constants, hashing->hasher, NULL, NULL);
+    build->is_private = !is_covered || !source->is_covered;
 }
 
 /* Runs the interpreter for a build, and keeps none of its values. */

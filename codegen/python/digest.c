@@ -1,8 +1,12 @@
 /* Hashing values by content, for cache keys.
  *
  * An object that has been hashed already adds only its number in the order of visits, which ends
- * cycles and keeps shared helpers from being hashed again. What is built in adds only its name,
- * since the key also holds the identity of the build. */
+ * cycles and keeps shared helpers from being hashed again. Built-in code adds its name in place of
+ * its tree, since the key also holds the identity of the build; but it adds what it reads, as any
+ * code does, for that may be the environment or the device.
+ *
+ * Some code can find a module by a name that it computes. No hash covers what that reads, and the
+ * digest is then marked as incomplete. */
 #include "codegen/python/module.h"
 
 enum {
@@ -15,6 +19,7 @@ struct py_digest {
     struct map visited; /* by address: the visit's number, as an int */
     void (*reached)(void *data, const struct py_node *def);
     void *data;
+    bool is_incomplete;
 };
 
 static bool first_visit(struct py *py, const void *object, struct hasher *hasher) {
@@ -56,41 +61,56 @@ static void hash_scope(struct py *py, const struct py_scope *scope, struct hashe
 struct reference {
     struct py_frame *frame;
     const struct py_node *node;
+    const struct py_node *alias; /* the one name, if the node is an import */
     struct py_value *value;
 };
 
-/* Evaluates a name and the attributes after it, for as long as they are those of modules. */
+static bool is_builtin(const struct py_module *module) {
+    return module && module->is_builtin;
+}
+
+/* Such as triton.runtime.driver.active, of which most code asks one question. */
+static bool is_builtin_singleton(const struct py_value *value) {
+    const struct py_unit *maker =
+        value->kind == PY_INSTANCE ? value->instance.attributes->maker : NULL;
+    return maker && is_builtin(maker->frame->module);
+}
+
+/* Evaluates a name and the attributes after it, for as long as they are those of modules or of
+ * built-in objects. */
 static struct py_value *follow(struct py_frame *frame, const struct py_node *node) {
     if (node->kind == NODE_NAME)
         return py_lookup(frame, node->text);
     struct py_value *object = follow(frame, node->value);
-    if (object && (object->kind == PY_MODULE || object->kind == PY_UNKNOWN))
+    if (object &&
+        (object->kind == PY_MODULE || object->kind == PY_UNKNOWN || is_builtin_singleton(object)))
         return py_find_attr(frame->py, object, node->text);
     return object;
 }
 
 static void evaluate_reference(struct py *py, void *data) {
     struct reference *reference = data;
-    const struct py_node *node = reference->node;
-    if (node->kind != NODE_IMPORT && node->kind != NODE_IMPORT_FROM) {
-        reference->value = follow(reference->frame, node);
+    if (!reference->alias) {
+        reference->value = follow(reference->frame, reference->node);
         return;
     }
     struct py_frame *frame = py_new_frame(reference->frame, PY_FRAME_PLAIN);
-    for (int i = 0; i < node->count; i++)
-        py_exec_import(frame, node, node->items[i]);
-    reference->value = py_scope_to_dict(py, &frame->locals);
+    py_exec_import(frame, reference->node, reference->alias);
+    reference->value = py_scope_get(&frame->locals, py_alias_name(py, reference->alias));
 }
 
-/* Hashes what a dotted name or an import gives, or the fact that it gives nothing. */
-static void hash_reference(struct py *py, struct py_frame *frame, const struct py_node *node,
-                           struct hasher *hasher) {
-    struct reference reference = {frame, node, NULL};
-    kiln_status status = py_protect(py, evaluate_reference, &reference);
+static kiln_status try_reference(struct py *py, struct reference *reference) {
+    kiln_status status = py_protect(py, evaluate_reference, reference);
     if (py_is_transient(py, status))
         fail_with(status);
     if (status != KILN_OK)
         py_charge(py, PY_SLOW_STEP);
+    return status;
+}
+
+/* Hashes what a dotted name or an import gives, or the way in which it gives nothing. */
+static void hash_reference(struct py *py, struct reference reference, struct hasher *hasher) {
+    hasher_add_int(hasher, try_reference(py, &reference));
     hasher_add_int(hasher, reference.value != NULL);
     if (reference.value)
         py_hash(py, reference.value, hasher);
@@ -105,7 +125,7 @@ struct body_walk {
 
 /* How the standard library marks state that does not affect results. */
 static bool is_unkeyed(const struct py_frame *frame, const char *name) {
-    return frame->module && frame->module->is_builtin && same_name(name, "_unkeyed");
+    return is_builtin(frame->module) && same_name(name, "_unkeyed");
 }
 
 /* A local that is read before it is assigned means the global. */
@@ -129,7 +149,7 @@ static void hash_dotted_name(struct py *py, struct body_walk *walk, const struct
             return;
         *hashed = walk;
     }
-    hash_reference(py, walk->frame, node, walk->hasher);
+    hash_reference(py, (struct reference){walk->frame, .node = node}, walk->hasher);
 }
 
 static void hash_names(struct py *py, struct body_walk *walk, const struct py_node *node);
@@ -156,12 +176,6 @@ static void hash_block(struct py *py, struct body_walk *walk, const struct py_no
     py_scope_restore(&walk->bound, outside);
 }
 
-static const struct py_node *without_attributes(const struct py_node *node) {
-    while (node->kind == NODE_ATTRIBUTE)
-        node = node->value;
-    return node;
-}
-
 static void hash_children(struct py *py, struct body_walk *walk, const struct py_node *node) {
     if (node->kind == NODE_BLOCK) {
         hash_block(py, walk, node, NULL);
@@ -184,45 +198,99 @@ static void hash_children(struct py *py, struct body_walk *walk, const struct py
     }
 }
 
+/* The key leaves out where code lies, which these attributes would tell. */
+static void note_attribute(struct py *py, const struct body_walk *walk, const char *name) {
+    if (!is_builtin(walk->frame->module) &&
+        (same_name(name, "__module__") || same_name(name, "__file__")))
+        py->at.digest->is_incomplete = true;
+}
+
+/* Whether a node is getattr(a, "b") or hasattr(a, "b"), which read no more than a.b does. */
+static bool spells_attribute(struct py *py, const struct body_walk *walk,
+                             const struct py_node *node) {
+    if (node->kind != NODE_CALL || node->callee->kind != NODE_NAME || node->count < 2 ||
+        node->items[0]->kind == NODE_STARRED || node->items[1]->kind != NODE_STRING)
+        return false;
+    const char *name = node->callee->text;
+    if (!has_word("getattr hasattr", name) || py_scope_get(&walk->bound, name))
+        return false;
+    struct reference callee = {walk->frame, .node = node->callee};
+    try_reference(py, &callee);
+    return callee.value && callee.value->kind == PY_NATIVE &&
+           callee.value->native == py_find_native(py_builtin_functions, name);
+}
+
+static void hash_spelt_attribute(struct py *py, struct body_walk *walk,
+                                 const struct py_node *call) {
+    struct py_node attribute = {
+        .kind = NODE_ATTRIBUTE, .value = call->items[0], .text = call->items[1]->text};
+    hash_names(py, walk, call->callee);
+    hash_names(py, walk, &attribute);
+    for (int i = 2; i < call->count; i++)
+        hash_names(py, walk, call->items[i]);
+}
+
 static void hash_names(struct py *py, struct body_walk *walk, const struct py_node *node) {
-    if (without_attributes(node)->kind == NODE_NAME) {
+    const struct py_node *root = node;
+    for (; root->kind == NODE_ATTRIBUTE; root = root->value)
+        note_attribute(py, walk, root->text);
+    if (root->kind == NODE_NAME) {
         hash_dotted_name(py, walk, node);
         return;
     }
-    node = without_attributes(node);
     py_descend(py);
-    if (node->kind == NODE_IMPORT || node->kind == NODE_IMPORT_FROM)
-        hash_reference(py, walk->frame, node, walk->hasher);
-    hash_children(py, walk, node);
+    if (root->kind == NODE_STRING) {
+        note_attribute(py, walk, root->text);
+    } else if (root->kind == NODE_IMPORT || root->kind == NODE_IMPORT_FROM) {
+        for (int i = 0; i < root->count; i++)
+            hash_reference(py, (struct reference){walk->frame, root, .alias = root->items[i]},
+                           walk->hasher);
+    } else if (spells_attribute(py, walk, root)) {
+        hash_spelt_attribute(py, walk, root);
+    } else {
+        hash_children(py, walk, root);
+    }
     py_ascend(py);
 }
 
-static void hash_function(struct py *py, struct py_value *value, struct hasher *hasher) {
+static void hash_what_it_reads(struct py *py, struct py_value *value, struct hasher *hasher) {
     const struct py_function *function = value->function;
     const struct py_node *node = function->node;
-    hash_name(py, function->name, hasher);
-    if (function->module && function->module->is_builtin && !function->enclosing) {
-        hasher_add_string(hasher, function->module->name);
-        hasher_add_int(hasher, node->line); /* lambdas have no name of their own */
-        return;
-    }
-    const struct py_digest *digest = py->at.digest;
-    if (digest->reached && !(function->module && function->module->is_builtin))
-        digest->reached(digest->data, node);
     struct body_walk walk = {.frame = py_call_frame(py, value, NULL), .hasher = hasher};
-    hasher_add_int(hasher, node->count);
     for (int i = 0; i < node->count; i++) {
-        const struct py_node *parameter = node->items[i];
-        hash_tree(py, parameter, hasher);
-        if (parameter->annotation)
-            hash_names(py, &walk, parameter->annotation);
+        if (node->items[i]->annotation)
+            hash_names(py, &walk, node->items[i]->annotation);
         if (function->defaults[i])
             py_hash(py, function->defaults[i], hasher);
     }
     for (int i = 0; i < node->count; i++)
         py_scope_set(py, &walk.bound, node->items[i]->text, py_none());
-    hash_tree(py, node->body, hasher);
     hash_names(py, &walk, node->body);
+}
+
+static bool is_stateless(const struct py_module *module) {
+    return module->definitions.count == 1 && module->definitions.items[0]->is_stateless;
+}
+
+static void hash_function(struct py *py, struct py_value *value, struct hasher *hasher) {
+    const struct py_function *function = value->function;
+    const struct py_node *node = function->node;
+    const struct py_digest *digest = py->at.digest;
+    if (digest->reached && !is_builtin(function->module))
+        digest->reached(digest->data, node);
+    hash_name(py, function->name, hasher);
+    bool is_known_by_name = is_builtin(function->module) && !function->enclosing;
+    if (is_known_by_name) {
+        hasher_add_string(hasher, function->module->name);
+        hasher_add_int(hasher, node->line); /* lambdas have no name of their own */
+    } else {
+        hasher_add_int(hasher, node->count);
+        for (int i = 0; i < node->count; i++)
+            hash_tree(py, node->items[i], hasher);
+        hash_tree(py, node->body, hasher);
+    }
+    if (!is_known_by_name || !is_stateless(function->module))
+        hash_what_it_reads(py, value, hasher);
     hash_scope(py, &function->attributes, hasher);
 }
 
@@ -239,19 +307,28 @@ static void hash_supplied(struct py *py, const char *prefix, struct hasher *hash
     }
 }
 
-/* A module that is used whole, as by getattr, may give any of its globals. */
-static void hash_module(struct py *py, struct py_module *module, struct hasher *hasher) {
-    const struct py_node *tree = module->is_builtin ? NULL : py_module_tree(py, module);
-    if (!tree) {
-        hash_supplied(py, module->name, hasher);
-        return;
-    }
+static void hash_native(struct py *py, const struct py_value *value, struct hasher *hasher) {
+    hasher_add_string(hasher, value->native->name);
+    hasher_add_string(hasher, value->native_module);
+    hasher_add_string(hasher, value->native_owner ? value->native_owner->name : NULL);
+    enum py_input input = py_native_input(value->native);
+    if (input == PY_INPUT_ENVIRONMENT)
+        py_hash(py, py->environment, hasher);
+    else if (input == PY_INPUT_SUPPLIED)
+        hash_supplied(py, "", hasher);
+    else if (input == PY_INPUT_MODULES)
+        py->at.digest->is_incomplete = true;
+}
+
+/* The private names of a built-in module are for its own code, which adds those that it reads. */
+static void hash_globals(struct py *py, struct py_module *module, struct hasher *hasher) {
     struct body_walk walk = {.frame = py_module_frame(py, module), .hasher = hasher};
     const struct py_plan *plan = py_plan_of(py, module);
-    hash_tree(py, tree, hasher);
-    for (int i = 0; i < plan->globals.count; i++)
-        hash_dotted_name(
-            py, &walk, &(struct py_node){.kind = NODE_NAME, .text = plan->globals.items[i]->name});
+    for (int i = 0; i < plan->globals.count; i++) {
+        const char *name = plan->globals.items[i]->name;
+        if (!module->is_builtin || name[0] != '_')
+            hash_dotted_name(py, &walk, &(struct py_node){.kind = NODE_NAME, .text = name});
+    }
     /* Looking for a name that nothing binds runs every `import *`. */
     hash_dotted_name(py, &walk, &(struct py_node){.kind = NODE_NAME, .text = "?"});
     for (int i = 0; i < plan->star_units.count; i++) {
@@ -261,8 +338,36 @@ static void hash_module(struct py *py, struct py_module *module, struct hasher *
     }
 }
 
+static void hash_builtin_submodules(struct py *py, const struct py_module *package,
+                                    struct hasher *hasher) {
+    size_t length = strlen(package->name);
+    for (int i = 0; i < py->builtin_modules.count; i++) {
+        struct py_module *module = py->builtin_modules.items[i];
+        if (starts_with(module->name, package->name) && module->name[length] == '.' &&
+            !strstr(module->name + length, "._"))
+            py_hash(py, &module->value, hasher);
+    }
+}
+
+/* A module that is used whole, as by getattr, may give any of its globals and submodules. */
+static void hash_module(struct py *py, struct py_module *module, struct hasher *hasher) {
+    hash_name(py, module->name, hasher);
+    /* A name with no dots is supplied to every file. */
+    hash_supplied(py, module->is_builtin ? module->name : "", hasher);
+    if (module->folder)
+        py->at.digest->is_incomplete = true;
+    if (module->is_builtin)
+        hash_builtin_submodules(py, module, hasher);
+    else if (py_module_tree(py, module))
+        hash_tree(py, module->tree, hasher);
+    if (py_module_tree(py, module))
+        hash_globals(py, module, hasher);
+    hash_scope(py, &module->assigned, hasher);
+}
+
 static void hash_class(struct py *py, const struct py_class *type, struct hasher *hasher) {
     hash_name(py, type->name, hasher);
+    py_hash(py, type->meta ? type->meta : py_none(), hasher);
     hash_scope(py, &type->members, hasher);
     for (int i = 0; i < type->ancestor_count; i++)
         py_hash(py, type->ancestors[i], hasher);
@@ -281,6 +386,7 @@ static void hash_object(struct py *py, struct py_value *value, struct hasher *ha
         hash_scope(py, value->instance.attributes, hasher);
     } else if (value->kind == PY_DICT || value->kind == PY_SET) {
         hasher_add_int(hasher, value->table.count);
+        hasher_add_int(hasher, value->table.frozen);
         for (int i = 0; i < value->table.count; i++) {
             py_hash(py, value->table.entries[i].key, hasher);
             py_hash(py, value->table.entries[i].value, hasher);
@@ -319,8 +425,7 @@ static void hash_value(struct py *py, struct py_value *value, struct hasher *has
         py_hash(py, value->slice.step, hasher);
         break;
     case PY_NATIVE:
-        hasher_add_string(hasher, value->native->name);
-        hasher_add_string(hasher, value->native_module);
+        hash_native(py, value, hasher);
         break;
     case PY_METHOD:
         py_hash(py, value->method.function, hasher);
@@ -344,13 +449,14 @@ static void hash_value(struct py *py, struct py_value *value, struct hasher *has
     }
 }
 
-void py_hash_reaching(struct py *py, struct py_value *value, struct hasher *hasher,
+bool py_hash_reaching(struct py *py, struct py_value *value, struct hasher *hasher,
                       void (*reached)(void *data, const struct py_node *def), void *data) {
     struct py_digest *outer = py->at.digest;
     struct py_digest digest = {.hasher = hasher, .reached = reached, .data = data};
     py->at.digest = &digest;
     py_hash(py, value, hasher);
     py->at.digest = outer;
+    return !digest.is_incomplete;
 }
 
 void py_hash(struct py *py, struct py_value *value, struct hasher *hasher) {

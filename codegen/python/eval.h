@@ -83,6 +83,8 @@ struct py_module_def {
     /* The real module has more: a missing member is an unknown value, not an AttributeError. */
     bool partial;
     const char *absent; /* even so, the real module does not have these: with spaces between */
+    /* Its code reads neither the environment nor the device, so a hash need not look inside. */
+    bool is_stateless;
 };
 
 /* The definition is not copied. */
@@ -97,6 +99,10 @@ struct py_module *py_load_text(struct py *py, const char *path, const char *text
 struct py_value *py_import(struct py *py, const char *name);
 /* The value of a dotted name such as "triton.language.float32". */
 struct py_value *py_import_member(struct py *py, const char *name);
+
+/* Adds to a dict, by dotted name, what the host supplied under a prefix, and what code assigned to
+ * the built-in modules under it. */
+void py_add_overrides(struct py *py, struct py_value *dict, const char *prefix);
 
 const char *py_module_name(const struct py_module *module);
 bool py_module_is_builtin(const struct py_module *module);

@@ -28,6 +28,26 @@ struct py_value *py_supplied(struct py *py, const char *name) {
     return value == py_not_implemented() ? NULL : value;
 }
 
+static void add_assigned(struct py *py, struct py_value *dict, const struct py_module *module) {
+    for (int i = 0; i < module->assigned.count; i++) {
+        struct py_slot slot = module->assigned.slots[i];
+        if (slot.value)
+            py_dict_set_string(py, dict, arena_format(py->arena, "%s.%s", module->name, slot.name),
+                               slot.value);
+    }
+}
+
+void py_add_overrides(struct py *py, struct py_value *dict, const char *prefix) {
+    for (int i = 0; i < py->builtin_modules.count; i++)
+        if (starts_with(py->builtin_modules.items[i]->name, prefix))
+            add_assigned(py, dict, py->builtin_modules.items[i]);
+    for (int i = 0; i < py->supplied_names.count; i++) {
+        const char *name = py->supplied_names.items[i];
+        if (starts_with(name, prefix))
+            py_dict_set_string(py, dict, name, py_supplied(py, name));
+    }
+}
+
 void py_supply_environment(struct py *py, const char *name, const char *value) {
     INVARIANT(py_is_lasting(py));
     py_dict_set_string(py, py->environment, name, py_str(py, value));
@@ -45,6 +65,7 @@ static struct py_module *builtin_module(struct py *py, const char *name, size_t 
     if (!*slot) {
         struct py_module *module = py_new_module(py, arena_substring(py->arena, name, length));
         module->is_builtin = true;
+        PUSH(&py->lasting, py->builtin_modules, module);
         *slot = module;
     }
     return *slot;

@@ -51,8 +51,9 @@ struct py {
 
     struct shelf *shelf, own_shelf;
     VECTOR(const char *) search_path;
-    struct map modules; /* built in, by dotted name */
-    struct map files;   /* modules and packages, by path */
+    struct map modules;                         /* built in, by dotted name */
+    VECTOR(struct py_module *) builtin_modules; /* the same, in order */
+    struct map files;                           /* modules and packages, by path */
     struct map
         supplied; /* by the host; each prefix of a dotted name is there too, as NotImplemented */
     VECTOR(const char *) supplied_names;
@@ -236,5 +237,15 @@ void py_sort(struct py *py, struct py_value *list, struct py_value *key, struct 
 void py_reverse(struct py *py, struct py_value *list);
 void py_define_library(struct py *py);
 bool py_is_standard_module(const char *name);
+
+/* What a native reads besides its arguments. */
+enum py_input {
+    PY_INPUT_NOTHING,
+    PY_INPUT_ENVIRONMENT,
+    PY_INPUT_SUPPLIED, /* any value that the host gave */
+    PY_INPUT_MODULES   /* any module at all */
+};
+
+enum py_input py_native_input(const struct py_native *native);
 
 #endif

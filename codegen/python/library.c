@@ -78,6 +78,14 @@ static const struct py_native interpreter_functions[] = {
     {"unknown", "name, reason", make_unknown, NULL},
     {0}};
 
+enum py_input py_native_input(const struct py_native *native) {
+    if (native->call == find_module || native->call == caller_module)
+        return PY_INPUT_MODULES;
+    if (native->call == environment)
+        return PY_INPUT_ENVIRONMENT;
+    return native->call == make_unknown ? PY_INPUT_SUPPLIED : PY_INPUT_NOTHING;
+}
+
 void py_define_library(struct py *py) {
     static const struct py_module_def interpreter = {.name = "_interpreter",
                                                      .functions = interpreter_functions};

@@ -296,8 +296,10 @@ void py_bind_native(struct py *py, const char *name, const char *parameters,
  * that it names (following `module.attribute` chains), recursively; cycles are fine. A name that
  * cannot be evaluated adds only that fact, since a branch that is never taken may hold it. */
 void py_hash(struct py *py, struct py_value *value, struct hasher *hasher);
-/* The same, and reports each function that it adds and that is not built in, once, in order. */
-void py_hash_reaching(struct py *py, struct py_value *value, struct hasher *hasher,
+/* The same, and reports each function that it adds and that is not built in, once, in order.
+ * Returns false if the code may read what no hash covers, such as a module whose name it computes.
+ */
+bool py_hash_reaching(struct py *py, struct py_value *value, struct hasher *hasher,
                       void (*reached)(void *data, const struct py_node *def), void *data);
 
 /* Scopes. Names are not copied. */

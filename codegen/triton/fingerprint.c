@@ -1,4 +1,5 @@
 /* What identifies a kernel's code, and places in it that survive a move. */
+#include "base/bits.h"
 #include "codegen/triton/describe.h"
 #include "codegen/triton/language.h"
 
@@ -39,11 +40,25 @@ static bool hash_position(const struct py_node *node, void *hasher) {
     return false;
 }
 
+/* The language uses these on a kernel's behalf: `x.sum()` calls whatever tl.sum is. */
+static struct py_value *changes_to_language(struct py *py) {
+    static const char *const used[] = {"builtins", "triton.language", "triton.next_power_of_2",
+                                       "torch._inductor.runtime.triton_helpers", "JITFunction"};
+    struct py_value *changes = py_dict(py);
+    for (int i = 0; i < COUNT_OF(used); i++)
+        py_add_overrides(py, changes, used[i]);
+    return changes;
+}
+
 void tl_take_fingerprint(struct py *py, struct tl_kernel *kernel) {
     struct reach reach = {.arena = py_arena(py)};
     struct hasher hasher;
     hasher_start(&hasher);
-    py_hash_reaching(py, tl_as_jit(kernel->jit)->function, &hasher, note_function, &reach);
+    kernel->is_covered =
+        py_hash_reaching(py, tl_as_jit(kernel->jit)->function, &hasher, note_function, &reach);
+    /* Only now have the statements that make such changes run. */
+    kernel->is_covered &=
+        py_hash_reaching(py, changes_to_language(py), &hasher, note_function, &reach);
     kernel->fingerprint = hasher_finish(&hasher);
     kernel->functions = reach.functions.items;
     kernel->function_count = reach.functions.count;

@@ -122,6 +122,7 @@ struct tl_kernel {
     /* Of the function and all that it reaches. The first does not change when code moves or a
      * comment does; the second covers paths and positions too, for line information. */
     struct digest fingerprint, placed_fingerprint;
+    bool is_covered;                  /* false if the code may read something that they leave out */
     const struct py_node **functions; /* those reached, in an order that the fingerprint fixes */
     int function_count;
 };

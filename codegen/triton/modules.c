@@ -137,6 +137,7 @@ void tl_install(struct py *py) {
         int stem = (int)(strlen(file->path) - strlen(".py"));
         definition->name = arena_format(py_arena(py), PRELUDE "%.*s", stem, file->path);
         definition->source = file->text;
+        definition->is_stateless = true;
         py_define_module(py, definition);
     }
 }

@@ -89,6 +89,11 @@ static void jit_repr(struct py *py, struct py_value *self, struct text *out) {
 static void jit_hash(struct py *py, struct py_value *self, struct hasher *hasher) {
     const struct tl_jit *jit = self->foreign.data;
     py_hash(py, jit->function, hasher);
+    /* Its `params` show these. */
+    struct py_value *on_value = tl_entry(py, jit->options, "do_not_specialize");
+    struct py_value *on_alignment = tl_entry(py, jit->options, "do_not_specialize_on_alignment");
+    py_hash(py, on_value ? on_value : py_none(), hasher);
+    py_hash(py, on_alignment ? on_alignment : py_none(), hasher);
 }
 
 static const struct py_foreign_class jit_class = {

@@ -1,5 +1,6 @@
 /* The cache of binaries: what hits, what must miss, and what a bad disk cannot break. */
 #include "test/support/host.h"
+#include "test/support/shell.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -178,6 +179,156 @@ static void an_edit_to_anything_reached_is_a_miss(void **state) {
     assert_int_equal(run_file(host, HELPERS("2 + 2", "*"), KERNEL("# Moved.\nN = 1\n", "11")), 44);
     assert_int_equal(host_event_count(KILN_EVENT_COMPILE), 4);
     assert_int_equal(host_event_count(KILN_EVENT_CACHE_HIT), 1);
+}
+
+/* Runs a kernel that stores what `expression` gives while it compiles, with a value that the host
+ * supplies unless that is NULL. */
+static int64_t run_reading(struct host *host, const char *before, const char *expression,
+                           const kiln_named *supplied) {
+    char source[1024];
+    snprintf(source, sizeof source,
+             "import functools, importlib, os, platform, torch, triton, triton.language as tl\n"
+             "%s\n@triton.constexpr_function\ndef read():\n    return %s\n"
+             "@triton.jit\ndef run(out):\n    tl.store(out, read())\n",
+             before, expression);
+    kiln_module_options options = {.size = sizeof options,
+                                   .path = host_write_file(host, "main.py", source),
+                                   .values = supplied,
+                                   .value_count = supplied != NULL};
+    kiln_module *module;
+    assert_ok(kiln_module_create(host->runtime, &options, &module));
+    kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
+    assert_ok(kiln_launch(host_kernel(module, "run", "1", NULL), NULL, &out, 1));
+    return host_read_int(host, out, 0);
+}
+
+static void what_the_host_supplies_to_a_builtin_is_in_the_key(void **state) {
+    struct host *host = host_of(state);
+    static const struct {
+        const char *before, *expression, *name;
+    } readers[] = {
+        {"", "int(os.getenv('SCALE'))", "os.environ.SCALE"},
+        {"name = 'environ'", "int(getattr(os, name)['SCALE'])", "os.environ.SCALE"},
+        {"def f():\n import os as o\n return o.getenv('SCALE')", "int(f())", "os.environ.SCALE"},
+        {"", "int(platform.python_version())", "sys.version"},
+        {"import empty\nname = 'EXTRA'", "int(getattr(empty, name))", "EXTRA"},
+    };
+    host_write_file(host, "empty.py", "");
+    for (uint32_t i = 0; i < LENGTH(readers); i++) {
+        int before = host_event_count(KILN_EVENT_COMPILE);
+        for (int round = 0; round < 3; round++) {
+            kiln_named supplied = {readers[i].name, kiln_string(round ? "3" : "2")};
+            assert_int_equal(run_reading(host, readers[i].before, readers[i].expression, &supplied),
+                             round ? 3 : 2);
+        }
+        assert_int_equal(host_event_count(KILN_EVENT_COMPILE), before + 2);
+    }
+}
+
+static void a_module_that_is_found_by_a_computed_name_is_never_stale(void **state) {
+    struct host *host = host_of(state);
+    static const char *const readers[][2] = {
+        {"", "importlib.import_module('shop.part').V"},
+        {"from shop import part", "globals()['part'].V"},
+        {"import shop.part", "getattr(shop, 'part').V"},
+        {"import shop.part\nname = 'part'", "getattr(shop, name).V"},
+        {"def f():\n import shop.part\n return shop.part.V", "f()"},
+        {"import builtins\nfrom shop import part\nname = 'globals'",
+         "getattr(builtins, name)()['part'].V"},
+        {"@functools.cache\ndef f(): return importlib.import_module('shop.part').V\nN = f()",
+         "f() + 0 * bool(N)"},
+    };
+    shell(0, "mkdir %s/shop", host->folder);
+    host_write_file(host, "shop/__init__.py", "");
+    for (uint32_t i = 0; i < LENGTH(readers); i++) {
+        host_write_file(host, "shop/part.py", "V = 2");
+        assert_int_equal(run_reading(host, readers[i][0], readers[i][1], NULL), 2);
+        host_write_file(host, "shop/part.py", "V = 3");
+        assert_int_equal(run_reading(host, readers[i][0], readers[i][1], NULL), 3);
+        host_restart(host);
+        host_write_file(host, "shop/part.py", "V = 4");
+        assert_int_equal(run_reading(host, readers[i][0], readers[i][1], NULL), 4);
+    }
+}
+
+static void a_change_to_the_language_is_in_the_key(void **state) {
+    struct host *host = host_of(state);
+    static const char format[] = "@triton.jit\ndef own(x):\n    return %d\ntl.sum = own\n"
+                                 "@triton.jit\ndef run(out):\n"
+                                 "    tl.store(out, tl.arange(0, 2).sum())\n";
+    for (int value = 2; value < 4; value++) {
+        char source[256];
+        snprintf(source, sizeof source, format, value);
+        kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
+        assert_ok(
+            kiln_launch(host_kernel(host_module(host, source), "run", "1", NULL), NULL, &out, 1));
+        assert_int_equal(host_read_int(host, out, 0), value);
+    }
+}
+
+static void objects_that_only_is_tells_apart_have_their_own_binaries(void **state) {
+    struct host *host = host_of(state);
+    kiln_module *module = host_module(host, "class Mode: ...\nA, B = Mode(), Mode()\n"
+                                            "@triton.constexpr_function\n"
+                                            "def is_a(mode):\n    return int(mode is A)\n"
+                                            "@triton.jit\ndef run(out, M: tl.constexpr):\n"
+                                            "    tl.store(out, is_a(M))\n");
+    kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
+    assert_ok(kiln_launch(host_kernel(module, "run", "1", "M=A"), NULL, &out, 1));
+    assert_int_equal(host_read_int(host, out, 0), 1);
+    assert_ok(kiln_launch(host_kernel(module, "run", "1", "M=B"), NULL, &out, 1));
+    assert_int_equal(host_read_int(host, out, 0), 0);
+}
+
+/* The child runs on a card of its own, with the parent's cache. */
+static int read_on_another_card(const char *expression) {
+    void *state;
+    host_on_gpu(&state);
+    struct host *host = state;
+    host->options.cache_folder = getenv("PARENTS_CACHE");
+    host_restart(host);
+    int result = (int)run_reading(host, "", expression, NULL);
+    result += host_event_count(KILN_EVENT_COMPILE) ? 100 : 0;
+    host_tear_down(&state);
+    return result;
+}
+
+/* What the kernel stored, plus 100 if it was compiled. */
+static int read_card(const struct host *host, const char *expression, const char *card) {
+    char cache[320];
+    snprintf(cache, sizeof cache, "PARENTS_CACHE=%s", host->cache);
+    return host_run_self("read", expression, (const char *[]){cache, card, NULL});
+}
+
+static void what_a_kernel_reads_of_the_card_is_in_the_key(void **state) {
+    struct host *host = host_of(state);
+    SKIP_UNLESS(host_simulator(), "only the simulator can be another card");
+    static const char *const readers[][3] = {
+        {"torch.cuda.get_device_properties(0).total_memory >> 30", "KILN_SIM_MEMORY=2147483648",
+         "KILN_SIM_MEMORY=3221225472"},
+        {"int(torch.cuda.get_device_name()[0])", "KILN_SIM_NAME=2", "KILN_SIM_NAME=3"},
+        {"int(getattr(torch, 'CUDA'.lower()).get_device_name()[0])", "KILN_SIM_NAME=2",
+         "KILN_SIM_NAME=3"},
+        {"int(triton.runtime.driver.active.get_device_interface().get_device_name()[0])",
+         "KILN_SIM_NAME=2", "KILN_SIM_NAME=3"},
+    };
+    for (uint32_t i = 0; i < LENGTH(readers); i++) {
+        assert_int_equal(read_card(host, readers[i][0], readers[i][1]), 102);
+        assert_int_equal(read_card(host, readers[i][0], readers[i][2]), 103);
+        assert_int_equal(read_card(host, readers[i][0], readers[i][1]), 2);
+    }
+}
+
+static void cards_share_a_kernel_that_asks_only_for_their_generation(void **state) {
+    struct host *host = host_of(state);
+    SKIP_UNLESS(host_simulator(), "only the simulator can be another card");
+    static const char expression[] =
+        "tl.target_info.current_target().warp_size + tl.target_info.cuda_capability_geq(7) + "
+        "triton.runtime.driver.active.get_current_target().warp_size + hasattr(torch, 'int8') + "
+        "getattr(tl, 'INT8'.lower()).itemsize + bool(torch.cuda.get_device_capability())";
+    assert_int_equal(read_card(host, expression, "KILN_SIM_NAME=2"), 168);
+    assert_int_equal(read_card(host, expression, "KILN_SIM_NAME=3"), 68);
+    assert_int_equal(read_card(host, expression, "KILN_SIM_MEMORY=2147483648"), 68);
 }
 
 static void with_line_information_a_move_is_a_miss(void **state) {
@@ -408,6 +559,8 @@ static void the_environment_sets_the_limit(void **state) {
 }
 
 int main(int count, char **arguments) {
+    if (count == 3 && strcmp(arguments[1], "read") == 0)
+        return read_on_another_card(arguments[2]);
     if (count == 3)
         return be_child(arguments[1], arguments[2]);
     const struct CMUnitTest tests[] = {
@@ -415,6 +568,12 @@ int main(int count, char **arguments) {
         ON_CPU(many_processes_fill_one_cold_cache),
         ON_CPU(the_default_folder_follows_xdg),
         ON_BOTH(an_edit_to_anything_reached_is_a_miss),
+        ON_CPU(what_the_host_supplies_to_a_builtin_is_in_the_key),
+        ON_CPU(a_module_that_is_found_by_a_computed_name_is_never_stale),
+        ON_CPU(a_change_to_the_language_is_in_the_key),
+        ON_CPU(objects_that_only_is_tells_apart_have_their_own_binaries),
+        ON_GPU(what_a_kernel_reads_of_the_card_is_in_the_key),
+        ON_GPU(cards_share_a_kernel_that_asks_only_for_their_generation),
         ON_GPU(with_line_information_a_move_is_a_miss),
         ON_GPU(each_option_and_constant_is_in_the_key),
         ON_BOTH(a_cached_assert_names_its_line_of_today),

@@ -382,19 +382,27 @@ static bool hash_alike(const char *first, const char *second, const char *rest) 
 static void hashes_cover_what_a_function_reaches(void **state) {
     (void)state;
     const char *reads = "def g(): return f() + N\ndef f(): return g()";
-    const char *changes[][2] = {{"N = 1", "N = 2"},
-                                {"N = 1", "N = True"},
-                                {"N = 0.0", "N = -0.0"},
-                                {"N = [[1], 2]", "N = [[1, 2]]"},
-                                {"N = {'a': 1}; N['a'] = 2", "N = {'a': 1}"},
-                                {"from math import sin as N", "from math import cos as N"},
-                                {"from operator import add as N", "from operator import sub as N"},
-                                {"N = (lambda k: lambda: k)(1)", "N = (lambda k: lambda: k)(2)"},
-                                {"K = 1\ndef N(k=K): pass", "K = 2\ndef N(k=K): pass"},
-                                {"class N: size = 1", "class N: size = 2"},
-                                {"import functools\n@functools.cache\ndef N(): return 1",
-                                 "import functools\n@functools.cache\ndef N(): return 2"},
-                                {"N = 1", ""}};
+    const char *changes[][2] = {
+        {"N = 1", "N = 2"},
+        {"N = 1", "N = True"},
+        {"N = 0.0", "N = -0.0"},
+        {"N = [[1], 2]", "N = [[1, 2]]"},
+        {"N = {'a': 1}; N['a'] = 2", "N = {'a': 1}"},
+        {"from math import sin as N", "from math import cos as N"},
+        {"from operator import add as N", "from operator import sub as N"},
+        {"N = (lambda k: lambda: k)(1)", "N = (lambda k: lambda: k)(2)"},
+        {"K = 1\ndef N(k=K): pass", "K = 2\ndef N(k=K): pass"},
+        {"class N: size = 1", "class N: size = 2"},
+        {"import functools\n@functools.cache\ndef N(): return 1",
+         "import functools\n@functools.cache\ndef N(): return 2"},
+        {"N = {1}", "N = frozenset({1})"},
+        {"N = list.count", "N = tuple.count"},
+        {"N = slice(lambda: 1)", "N = slice(lambda: 2)"},
+        {"class M(type): size = 1\nclass N(metaclass=M): ...",
+         "class M(type): size = 2\nclass N(metaclass=M): ..."},
+        {"from operator import add as N\nN.size = 1", "from operator import add as N\nN.size = 2"},
+        {"N = 1 / 0", ""},
+        {"N = 1", ""}};
     for (int i = 0; i < COUNT_OF(changes); i++) {
         assert_false(hash_alike(changes[i][0], changes[i][1], reads));
         assert_true(hash_alike(changes[i][0], changes[i][0], reads));

@@ -1,4 +1,7 @@
-"""What triton.runtime.driver says about the device."""
+"""What triton.runtime.driver says about the device.
+
+The methods are static, so that a cache key holds only what the one that a kernel calls reads.
+"""
 
 from collections import namedtuple
 
@@ -8,7 +11,8 @@ GPUTarget = namedtuple("GPUTarget", ["backend", "arch", "warp_size"])
 
 
 class _Utilities:
-    def get_device_properties(self, device):
+    @staticmethod
+    def get_device_properties(device):
         return {
             "max_shared_mem": _device.shared_bytes,
             "max_num_regs": 65536,
@@ -20,24 +24,30 @@ class _Utilities:
 class _Driver:
     utils = _Utilities()
 
-    def is_active(self):
+    @staticmethod
+    def is_active():
         return True
 
-    def get_current_target(self):
+    @staticmethod
+    def get_current_target():
         return GPUTarget("cuda", _device.capability, 32)
 
-    def get_current_device(self):
+    @staticmethod
+    def get_current_device():
         return 0
 
-    def get_device_capability(self, device=None):
+    @staticmethod
+    def get_device_capability(device=None):
         return divmod(_device.capability, 10)
 
-    def get_active_torch_device(self):
+    @staticmethod
+    def get_active_torch_device():
         import torch
 
         return torch.device("cuda", 0)
 
-    def get_device_interface(self):
+    @staticmethod
+    def get_device_interface():
         import torch
 
         return torch.cuda

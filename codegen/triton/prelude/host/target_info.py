@@ -1,24 +1,25 @@
 """Questions about the target that kernels may ask too."""
 
-import triton
+# Under a public name, this would put the whole device in the key of any kernel that uses `tl` whole.
+import triton as _triton
 
 
-@triton.constexpr_function
+@_triton.constexpr_function
 def current_target():
-    return triton.runtime.driver.active.get_current_target()
+    return _triton.runtime.driver.active.get_current_target()
 
 
-@triton.constexpr_function
+@_triton.constexpr_function
 def is_cuda():
     return True
 
 
-@triton.constexpr_function
+@_triton.constexpr_function
 def cuda_capability_geq(major, minor=0):
-    return triton._device.capability >= 10 * major + minor
+    return _triton._device.capability >= 10 * major + minor
 
 
-@triton.constexpr_function
+@_triton.constexpr_function
 def is_hip():
     return False
 
