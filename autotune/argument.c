@@ -101,10 +101,9 @@ void arg_hash(struct hasher *hasher, const kiln_arg *arg) {
                               has_block ? arg->block_shape[i] : 0};
             hasher_add(hasher, axis, sizeof axis);
         }
-    } else if (arg->kind == KILN_ARG_STRING || arg->kind == KILN_ARG_FUNCTION) {
+    } else if (arg->kind == KILN_ARG_STRING || arg->kind == KILN_ARG_FUNCTION ||
+               arg->kind == KILN_ARG_OBJECT) {
         hasher_add_string(hasher, arg->as.string);
-    } else if (arg->kind == KILN_ARG_OBJECT) {
-        hasher_add_int(hasher, arg->count);
     } else if (arg->kind == KILN_ARG_BYTES) {
         hasher_add_int(hasher, arg->count);
         hasher_add(hasher, arg->as.bytes, (size_t)arg->count);

@@ -16,7 +16,7 @@ struct build {
     struct digest key;
     bool is_private;       /* the key may leave something out, so it holds only in this module */
     struct arena arena;    /* for all that follows */
-    const char *signature; /* its name in a bundle */
+    const char *signature; /* its name in a bundle, or "" if it can have none */
     const struct bundled *bundled; /* a bundle's binary that can serve, or NULL */
 
     kiln_stage last_stage;

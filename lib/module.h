@@ -35,9 +35,11 @@ struct language {
 /* A bundle only loads and unloads: its kernels belong to the modules inside it. */
 extern const struct language triton_language, cuda_language, ptx_language, bundle_language;
 
-/* What a KILN_ARG_OBJECT stands for. Its `count` is the index of this in its module. */
+/* What a KILN_ARG_OBJECT stands for. Its `count` is the index of this in its module, which
+ * depends on the order of calls: only its text may be stored. */
 struct module_object {
     struct py_value *value;
+    const struct tl_kernel *source; /* what named it, or NULL if the text is only for show */
     const char *text;
 };
 

@@ -1,9 +1,13 @@
 #include "lib/python.h"
 
+#include "base/thread.h"
 #include "codegen/triton/language.h"
 #include "lib/arg.h"
+#include "lib/kernel.h"
 
+#include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 /* ---- To Python ---- */
 
@@ -62,29 +66,51 @@ struct py_value *arg_to_python(kiln_module *module, const kiln_arg *arg) {
 
 /* ---- From Python ---- */
 
-static kiln_arg object_from(kiln_module *module, struct py_value *value) {
+#define UNNAMED "<unnamed "
+
+bool arg_is_unnamed(const kiln_arg *object) {
+    return starts_with(object->as.string, UNNAMED);
+}
+
+/* With no name, an object gets a text that no other has, in this process or another. */
+static const char *text_of(kiln_module *module, const struct tl_kernel *source,
+                           struct py_value *value) {
+    if (!source)
+        return arena_string(&module->arena, py_repr(module->py, value));
+    const char *name = tl_name_object(module->py, source, value);
+    if (name)
+        return name;
+    const uint64_t unique[] = {(uintptr_t)value, (uint64_t)getpid(), clock_nanoseconds()};
+    return arena_format(&module->arena, UNNAMED "%s %016" PRIx64 ">", py_type_name(value),
+                        hash_bytes(unique, sizeof unique));
+}
+
+static int index_of(kiln_module *module, const struct tl_kernel *source, struct py_value *value) {
+    for (int i = 0; i < module->objects.count; i++)
+        if (module->objects.items[i].value == value && module->objects.items[i].source == source)
+            return i;
+    struct module_object object = {value, source, text_of(module, source, value)};
+    PUSH(&module->arena, module->objects, object);
+    return module->objects.count - 1;
+}
+
+static kiln_arg object_from(kiln_module *module, const struct tl_kernel *source,
+                            struct py_value *value) {
     struct py *py = module->py;
     if (value->epoch && value->kind == PY_INT)
         py_raise(py, "OverflowError", "%s does not fit 64 bits", py_repr(py, value));
     if (value->epoch)
         py_raise(py, "TypeError", "a %s that was made for this call cannot be an argument",
                  py_type_name(value));
-    int index = 0;
-    while (index < module->objects.count && module->objects.items[index].value != value)
-        index++;
-    if (index == module->objects.count) {
-        const char *text = arena_string(&module->arena, py_repr(py, value));
-        PUSH(&module->arena, module->objects, (struct module_object){value, text});
-    }
+    int index = index_of(module, source, value);
     kiln_arg arg = kiln_arg_of(KILN_ARG_OBJECT, 0, index);
     arg.as.string = module->objects.items[index].text;
     return arg;
 }
 
-static kiln_arg nested_from_python(kiln_module *module, struct arena *arena,
-                                   struct py_value *wrapped, int depth) {
-    /* What only Python could know stays an object, so that only a use of it is an error. */
-    struct py_value *value = wrapped->kind == PY_UNKNOWN ? wrapped : py_unwrap(module->py, wrapped);
+static kiln_arg nested_from_python(kiln_module *module, const struct tl_kernel *source,
+                                   struct arena *arena, struct py_value *wrapped, int depth) {
+    struct py_value *value = py_unwrap(module->py, wrapped);
     if (value->kind == PY_NONE)
         return kiln_none();
     if (value->kind == PY_BOOL)
@@ -101,15 +127,19 @@ static kiln_arg nested_from_python(kiln_module *module, struct arena *arena,
     if (tl_as_dtype(value))
         return kiln_type(tl_as_dtype(value));
     if (!py_is_sequence(value) || value->cls || depth >= ARG_MAX_DEPTH)
-        return object_from(module, value);
+        return object_from(module, source, value);
     kiln_arg *items = NEW_ARRAY(arena, kiln_arg, value->count);
     for (int i = 0; i < value->count; i++) {
         py_charge(module->py, 1);
-        items[i] = nested_from_python(module, arena, value->items[i], depth + 1);
+        items[i] = nested_from_python(module, source, arena, value->items[i], depth + 1);
     }
     return kiln_tuple(items, value->count);
 }
 
-kiln_arg arg_from_python(kiln_module *module, struct arena *arena, struct py_value *value) {
-    return nested_from_python(module, arena, value, 0);
+kiln_arg arg_from_python(const kiln_kernel *kernel, struct arena *arena, struct py_value *value) {
+    return nested_from_python(kernel->module, kernel_triton_source(kernel), arena, value, 0);
+}
+
+kiln_arg arg_for_show(kiln_module *module, struct arena *arena, struct py_value *value) {
+    return nested_from_python(module, NULL, arena, value, 0);
 }

@@ -11,6 +11,13 @@ struct tl_description {
     struct py_value *inductor; /* the object that Inductor's decorator made, or NULL */
 };
 
+/* How a kernel was found, from which naming.c starts. */
+struct tl_naming {
+    struct py_module *module;
+    const char *name;
+    struct py_routes *routes; /* NULL until an object needs a name */
+};
+
 /* py_protect, but running out of memory is passed on: it says nothing about the source. */
 static inline kiln_status tl_attempt(struct py *py, void (*body)(struct py *py, void *data),
                                      void *data) {

@@ -125,6 +125,8 @@ struct tl_kernel {
     bool is_covered;                  /* false if the code may read something that they leave out */
     const struct py_node **functions; /* those reached, in an order that the fingerprint fixes */
     int function_count;
+
+    struct tl_naming *naming; /* for tl_name_object */
 };
 
 /* The names of the jit functions that a module defines, in order. A kernel whose decorators cannot
@@ -134,6 +136,10 @@ struct tl_names tl_list_kernels(struct py *py, struct py_module *module);
 /* Describes the kernel that `name`, which may be dotted, stands for in the module. Fails with
  * KILN_ERROR_NOT_FOUND if there is none. */
 const struct tl_kernel *tl_find_kernel(struct py *py, struct py_module *module, const char *name);
+
+/* A name, such as "MODES[1]", that stands for this lasting object and no other in every process
+ * that runs the same source; or NULL if none is found. In any run. */
+const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct py_value *value);
 
 /* The index of a parameter, or -1. */
 int tl_find_parameter(const struct tl_kernel *kernel, const char *name);

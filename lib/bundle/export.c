@@ -137,7 +137,7 @@ static void add_files(void *data) {
 }
 
 static void add_binary(struct listing *listing, const struct bundled *bundled) {
-    if (is_new(listing, bundled->signature))
+    if (*bundled->signature && is_new(listing, bundled->signature))
         pack_binary(&listing->export->packer, pack(listing->list, NULL, json_object()), bundled);
 }
 

@@ -4,6 +4,7 @@
 #include "lib/bundle/bundle.h"
 
 #include "lib/arg.h"
+#include "lib/python.h"
 
 #include <inttypes.h>
 
@@ -19,10 +20,9 @@ static void add_argument(struct text *out, const kiln_arg *arg, struct rule rule
     enum form form = code & FORM_MASK;
     if (specialize_is_record(arg, rule)) {
         text_format(out, "bytes<%" PRId64 ">", arg->count);
+    } else if (arg->kind == KILN_ARG_OBJECT) {
+        text_format(out, "object<%s>", arg->as.string);
     } else if (form == FORM_CONSTANT) {
-        /* A repr may be shared by two objects, but the order in which they were met is not. */
-        if (arg->kind == KILN_ARG_OBJECT)
-            text_format(out, "object<%" PRId64 ">", arg->count);
         text_add(out, arg->kind == KILN_ARG_FUNCTION ? "@" : "");
         arg_describe(out, arg);
     } else if (form == FORM_ONE) {
@@ -54,6 +54,13 @@ static void add_options(struct text *out, const struct build *build) {
     text_add(out, options->general ? " general" : "");
 }
 
+static bool can_be_named(const kiln_arg *arg) {
+    for (int64_t i = 0; arg->kind == KILN_ARG_TUPLE && i < arg->count; i++)
+        if (!can_be_named(&arg->as.items[i]))
+            return false;
+    return arg->kind != KILN_ARG_OBJECT || !arg_is_unnamed(arg);
+}
+
 static void look_up(void *data) {
     struct build *build = data;
     const kiln_kernel *kernel = build->call->kernel;
@@ -75,5 +82,9 @@ static void look_up(void *data) {
 }
 
 kiln_status bundle_look_up(struct build *build) {
+    build->signature = "";
+    for (int slot = 0; slot < build->call->kernel->parameter_count; slot++)
+        if (!can_be_named(build->call->slots[slot]))
+            return KILN_OK;
     return protect(look_up, build);
 }

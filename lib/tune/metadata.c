@@ -52,7 +52,7 @@ static void evaluate(struct py *py, void *data) {
          e < dict->table.entries + dict->table.count; e++) {
         const char *name = arena_string(&inquiry->arena, py_to_string(py, e->key));
         PUSH(&inquiry->arena, inquiry->entries,
-             (kiln_named){name, arg_from_python(event->kernel->module, &inquiry->arena, e->value)});
+             (kiln_named){name, arg_for_show(event->kernel->module, &inquiry->arena, e->value)});
     }
 }
 

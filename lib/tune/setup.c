@@ -32,17 +32,19 @@ struct setup {
 
 /* ---- The scope ---- */
 
-static kiln_status run_in_module(void *module, struct arena *scratch,
+static kiln_status run_in_module(void *owner, struct arena *scratch,
                                  void (*body)(struct py *py, void *data), void *data) {
-    return module_run(module, scratch, body, data);
+    const kiln_kernel *kernel = owner;
+    return module_run(kernel->module, scratch, body, data);
 }
 
-static struct py_value *to_python(void *module, const kiln_arg *arg) {
-    return arg_to_python(module, arg);
+static struct py_value *to_python(void *owner, const kiln_arg *arg) {
+    const kiln_kernel *kernel = owner;
+    return arg_to_python(kernel->module, arg);
 }
 
-static kiln_arg from_python(void *module, struct arena *arena, struct py_value *value) {
-    return arg_from_python(module, arena, value);
+static kiln_arg from_python(void *kernel, struct arena *arena, struct py_value *value) {
+    return arg_from_python(kernel, arena, value);
 }
 
 static void open_scope(struct setup *setup) {
@@ -391,7 +393,7 @@ kiln_status tuning_create(kiln_kernel *kernel, const kiln_kernel_options *option
         .count = kernel->slot_count,
         .names = kernel->names,
         .module = kernel->module->file,
-        .owner = kernel->module,
+        .owner = kernel,
         .run = run_in_module,
         .to_python = to_python,
         .from_python = from_python,

@@ -281,6 +281,136 @@ static void rows_and_pins_are_kept_and_hooks_are_asked_for(void **state) {
     assert_int_equal(calls, 1);
 }
 
+/* Objects that look alike, each reached in another way. `pick` stores its number plus 1. */
+static const char objects_source[] =
+    "import enum, functools, helpers\n"
+    "class Mode:\n"
+    "    def __init__(self, v): self.v = v\n"
+    "    def __call__(self): return self.v\n"
+    "class Kind(enum.Enum):\n"
+    "    ONE = 6\n"
+    "    def __call__(self): return self.value\n"
+    "def make(v):\n"
+    "    @triton.jit\n"
+    "    def act(): return v\n"
+    "    return act\n"
+    "@triton.jit\n"
+    "def seven(): return 7\n"
+    "@triton.constexpr_function\n"
+    "def call(mode): return mode()\n"
+    "@functools.cache\n"
+    "def hidden(v): return Mode(v)\n"
+    "SMALL, LARGE = Mode(1), Mode(2)\n"
+    "TABLE = {'a': [make(3), make(4)]}\n"
+    "def chooser(captured):\n"
+    "    return lambda a: (SMALL, LARGE, *TABLE['a'], captured, Kind.ONE, seven, helpers.OWN,\n"
+    "                      hidden(9), hidden(10))[a['n']]\n"
+    "@triton.heuristics({'M': chooser(Mode(hidden(9).v + hidden(10).v - 14))})\n"
+    "@triton.jit(do_not_specialize=['n'])\n"
+    "def pick(out, n, M: tl.constexpr):\n"
+    "    tl.store(out, call(M))\n";
+
+enum {
+    NAMED_OBJECTS = 8,
+    ALL_OBJECTS = 10
+};
+
+static kiln_module *load_objects(struct host *host, const char *more) {
+    char source[2048];
+    snprintf(source, sizeof source, "import triton, triton.language as tl\n%s%s", objects_source,
+             more);
+    host_write_file(host, "helpers.py",
+                    "import triton\n@triton.jit\ndef seven(): return 8\nOWN = seven\n");
+    kiln_module *module;
+    assert_ok(
+        kiln_module_load(host->runtime, host_write_file(host, "objects.py", source), &module));
+    return module;
+}
+
+static void check_pick(struct host *host, kiln_kernel *kernel, int n) {
+    kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
+    assert_ok(kiln_launch(kernel, NULL, ARGS(out, kiln_int(n))));
+    assert_int_equal(host_read_int(host, out, 0), n + 1);
+}
+
+static void serve_objects(struct host *host, kiln_module *module) {
+    kiln_kernel *kernel = kernel_of(module, "pick");
+    kiln_arg out = host_buffer(host, KILN_I64, 1, NULL);
+    for (int n = ALL_OBJECTS - 1; n >= NAMED_OBJECTS; n--)
+        assert_refused(kiln_launch(kernel, NULL, ARGS(out, kiln_int(n))), KILN_ERROR_FROZEN,
+                       "there is no compiler");
+    for (int n = NAMED_OBJECTS - 1; n >= 0; n--)
+        check_pick(host, kernel, n);
+}
+
+static void objects_may_be_met_in_any_order(void **state) {
+    struct host *host = host_of(state);
+    kiln_kernel *kernel = host_kernel(load_objects(host, ""), "pick", "1", NULL);
+    for (int n = 0; n < ALL_OBJECTS; n++)
+        check_pick(host, kernel, n);
+    run_without_compiler(host, "objects", save(host, export_one(kernel)));
+
+    kernel = kernel_of(reopen(host, export_one(kernel)), "pick");
+    for (int n = ALL_OBJECTS - 1; n >= 0; n--)
+        check_pick(host, kernel, n);
+    assert_int_equal(host_event_count(KILN_EVENT_COMPILE), 2 * ALL_OBJECTS - NAMED_OBJECTS);
+}
+
+/* Bundles hold these words, so they are never to change. */
+static void objects_are_named_by_their_place_in_the_source(void **state) {
+    struct host *host = host_of(state);
+    kiln_module *module =
+        load_objects(host, "SPARE = [Mode(1)]\n"
+                           "@triton.autotune([triton.Config({'M': Mode(1)})], [])\n"
+                           "@triton.jit\n"
+                           "def tuned(out, n, M: tl.constexpr, D: tl.constexpr = Mode(0)):\n"
+                           "    tl.store(out, call(M))\n");
+    kiln_kernel *kernels[] = {host_kernel(module, "pick", "1", NULL),
+                              host_kernel(module, "tuned", "1", NULL),
+                              host_kernel(module, "tuned", "1", "M=SPARE[0]")};
+    for (int n = 0; n < NAMED_OBJECTS; n++)
+        check_pick(host, kernels[0], n);
+    check_pick(host, kernels[1], 0);
+    check_pick(host, kernels[2], 0);
+    struct bytes bundle;
+    assert_ok(kiln_bundle_export(kernels, (const char *[]){"a", "b", "c"}, 3, keep_bytes, &bundle));
+    const char *manifest = kiln_bundle_manifest(reopen(host, bundle));
+    static const char *const names[] = {"object<SMALL>",
+                                        "object<TABLE['a'][1]>",
+                                        "object<pick.<heuristic 0>.<captured>>",
+                                        "object<Kind.ONE>",
+                                        "object<helpers.OWN>",
+                                        "object<seven>",
+                                        "object<tuned.<config 0>['M']>",
+                                        "object<tuned.<def>.<default D>>",
+                                        "object<SPARE[0]>"};
+    for (uint32_t i = 0; i < LENGTH(names); i++)
+        if (!strstr(manifest, names[i]))
+            fail_msg("%s is not in %s", names[i], manifest);
+}
+
+/* Both objects of each pair have one repr. */
+static void winners_and_keys_tell_objects_apart(void **state) {
+    struct host *host = host_of(state);
+    kiln_module *module = load_objects(
+        host, "@triton.heuristics({'K': lambda a: LARGE if a['n'] else SMALL})\n"
+              "@triton.autotune([triton.Config({'M': make(1)}), triton.Config({'M': make(2)})],\n"
+              "    ['K'])\n"
+              "@triton.jit\n"
+              "def tuned(out, n, K: tl.constexpr, M: tl.constexpr):\n"
+              "    tl.store(out, call(K))\n");
+    kiln_kernel *kernel = host_kernel(module, "tuned", "1", NULL);
+    check_pick(host, kernel, 0);
+    check_pick(host, kernel, 1);
+    char *winners = NULL;
+    assert_ok(kiln_kernel_export_winners(kernel, host_keep_text, &winners));
+    static const char *const texts[] = {"K=SMALL", "K=LARGE", "M=tuned.<config 0>['M']",
+                                        "M=tuned.<config 1>['M']"};
+    for (uint32_t i = 0; i < LENGTH(texts); i++)
+        assert_non_null(strstr(winners, texts[i]));
+    free(winners);
+}
+
 static void check_square(struct host *host, kiln_kernel *kernel) {
     static uint16_t ones[128 * 64];
     for (uint32_t i = 0; i < LENGTH(ones); i++)
@@ -434,6 +564,8 @@ static int serve(const char *mode, const char *path) {
     assert_ok(kiln_module_load(host->runtime, path, &module));
     if (strcmp(mode, "square") == 0)
         serve_square(host, module);
+    else if (strcmp(mode, "objects") == 0)
+        serve_objects(host, module);
     else if (strcmp(mode, "product") == 0)
         refuse_product(host, module);
     else
@@ -451,6 +583,9 @@ int main(int argc, char **argv) {
         ON_BOTH(any_other_device_compiles_its_source),
         ON_GPU(another_builds_bundle_is_used_and_can_be_exported_again),
         ON_BOTH(rows_and_pins_are_kept_and_hooks_are_asked_for),
+        ON_GPU(objects_may_be_met_in_any_order),
+        ON_GPU(objects_are_named_by_their_place_in_the_source),
+        ON_CPU(winners_and_keys_tell_objects_apart),
         ON_GPU(tensor_maps_are_kept),
         ON_GPU(the_first_formats_tensor_maps_are_encoded),
         ON_GPU(a_card_with_too_little_shared_memory_says_so),
