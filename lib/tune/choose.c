@@ -13,7 +13,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct decision {
     const struct call *call;
@@ -46,14 +45,20 @@ static bool is_capturing(const struct call *call) {
     return device->ops->is_capturing(device, call->stream);
 }
 
+/* The child of a fork inherits such a choice, but not the thread that would replace it. */
+static bool is_being_tuned(const struct choice *choice) {
+    return choice->term == WHILE_TUNING && choice->generation == fork_generation();
+}
+
 bool tune_still_holds(const struct call *call, const struct choice *choice) {
     kiln_freezing freezing = kernel_freezing(call->kernel);
     if (choice->term == FOR_GOOD)
         return true;
     if (freezing == KILN_FROZEN_STRICT)
         return false;
-    return choice->term == WHILE_TUNING ||
-           (choice->term == WHILE_FROZEN ? freezing : !freezing && is_capturing(call));
+    if (choice->term == WHILE_TUNING)
+        return is_being_tuned(choice);
+    return choice->term == WHILE_FROZEN ? freezing : !freezing && is_capturing(call);
 }
 
 /* ---- Choices that need no timing ---- */
@@ -98,7 +103,7 @@ static bool take_stored(struct decision *d) {
         result ? tune_find_candidate(d->tuning, d->roster, d->candidates, result->winner) : NULL;
     if (!config || !can_run(d, config, false))
         return false;
-    d->choice = (struct choice){config, FOR_GOOD, KILN_ORIGIN_STORED, "", result};
+    d->choice = (struct choice){config, FOR_GOOD, KILN_ORIGIN_STORED, .note = "", .result = result};
     return true;
 }
 
@@ -179,7 +184,7 @@ static bool take_if_empty(struct decision *d) {
             !entry->is_empty)
             return false;
     }
-    d->choice = (struct choice){first, FOR_GOOD, KILN_ORIGIN_UNTIMED, "the grid is empty", NULL};
+    d->choice = (struct choice){first, FOR_GOOD, KILN_ORIGIN_UNTIMED, .note = "the grid is empty"};
     d->is_forgettable = true;
     return true;
 }
@@ -188,7 +193,8 @@ static bool take_if_empty(struct decision *d) {
 
 static void hold_contest(struct decision *d) {
     struct verdict verdict = contest_run(&d->arena, d->call, d->roster, d->candidates, d->purpose);
-    d->choice = (struct choice){verdict.winner, FOR_GOOD, KILN_ORIGIN_UNTIMED, verdict.note, NULL};
+    d->choice =
+        (struct choice){verdict.winner, FOR_GOOD, KILN_ORIGIN_UNTIMED, .note = verdict.note};
     d->is_forgettable = verdict.outcome == SEARCH_EMPTY;
     if (verdict.outcome == SEARCH_UNTIMED)
         take_untimed(d, FOR_GOOD, verdict.note);
@@ -203,8 +209,12 @@ static void hold_contest(struct decision *d) {
 /* ---- Remembering ---- */
 
 static const struct choice *lasting_choice(struct tuning *tuning, const struct choice *choice) {
-    uint64_t key[] = {(uintptr_t)choice->config, choice->term, choice->origin,
-                      hash_bytes(choice->note, strlen(choice->note)), (uintptr_t)choice->result};
+    uint64_t key[] = {(uintptr_t)choice->config,
+                      choice->term,
+                      choice->origin,
+                      hash_bytes(choice->note, strlen(choice->note)),
+                      (uintptr_t)choice->result,
+                      choice->generation};
     struct choice *kept = memo_get(&tuning->distinct_choices, key, COUNT_OF(key));
     if (!kept) {
         kept = arena_copy(&tuning->arena, choice, 1, sizeof *choice);
@@ -229,6 +239,7 @@ static void remember(void *data) {
 
 static void leave_to_background(struct decision *d) {
     take_untimed(d, WHILE_TUNING, "it is being tuned in the background");
+    d->choice.generation = fork_generation();
     kiln_status status = background_tune(d->call);
     d->tuning->tuned_keys += status == KILN_OK;
     if (status == KILN_OK)
@@ -274,14 +285,22 @@ static void decide(void *data) {
     tune_locked(d->tuning, remember, d);
 }
 
-/* ---- Claims ----
- *
- * A claim made before a fork has no thread behind it. */
+/* ---- Claims ---- */
+
+/* With the lock held. A claim from before a fork has no thread behind it, and the stack that it lay
+ * on may be another thread's by now, so the child drops the list unread. */
+static struct claim **claims_of(struct tuning *tuning) {
+    if (tuning->claims_generation != fork_generation()) {
+        tuning->claims_generation = fork_generation();
+        tuning->claims = NULL;
+    }
+    return &tuning->claims;
+}
 
 static const struct claim *find_claim(const struct decision *d) {
     size_t bytes = (size_t)tune_key_length(d->tuning) * sizeof *d->words;
-    for (const struct claim *claim = d->tuning->claims; claim; claim = claim->next) {
-        if (claim->process == getpid() && !memcmp(claim->words, d->words, bytes))
+    for (const struct claim *claim = *claims_of(d->tuning); claim; claim = claim->next) {
+        if (!memcmp(claim->words, d->words, bytes))
             return claim;
     }
     return NULL;
@@ -293,7 +312,7 @@ static bool await_turn(struct decision *d) {
         const struct choice *known =
             memo_get(&d->tuning->choices, d->words, tune_key_length(d->tuning));
         if (known &&
-            (known->term == FOR_GOOD || (known->term == WHILE_TUNING && d->purpose == TO_LAUNCH &&
+            (known->term == FOR_GOOD || (is_being_tuned(known) && d->purpose == TO_LAUNCH &&
                                          d->call->kernel->runtime->frozen != KILN_FROZEN_STRICT))) {
             d->choice = *known;
             return true;
@@ -307,12 +326,14 @@ static bool await_turn(struct decision *d) {
     }
 }
 
+/* The claim is not in the list if one of the tuning's callbacks forked, and this is the child. */
 static void withdraw(struct tuning *tuning, const struct claim *claim) {
     brief_lock(&tuning->lock);
-    struct claim **link = &tuning->claims;
-    while (*link != claim)
+    struct claim **link = claims_of(tuning);
+    while (*link && *link != claim)
         link = &(*link)->next;
-    *link = claim->next;
+    if (*link)
+        *link = claim->next;
     brief_unlock(&tuning->lock);
 }
 
@@ -330,13 +351,13 @@ kiln_status tune_choose(const struct call *call, enum purpose purpose, struct ch
     TRY(tune_key_words(call, words));
     struct decision d = {call, tuning, .purpose = purpose, .words = words,
                          .obstacle = find_obstacle(call, purpose)};
-    struct claim claim = {words, pthread_self(), getpid(), NULL};
+    struct claim claim = {words, pthread_self(), NULL};
 
     brief_lock(&tuning->lock);
     bool is_settled = await_turn(&d);
     bool claims = !is_settled && !d.obstacle;
     if (claims) {
-        claim.next = tuning->claims;
+        claim.next = *claims_of(tuning);
         tuning->claims = &claim;
     }
     d.roster = tuning->roster;

@@ -33,7 +33,7 @@ struct query {
 
 static struct choice choose(const struct call *call, enum purpose purpose) {
     struct tuning *tuning = call->kernel->tuning;
-    struct choice choice = {tuning->roster->only, FOR_GOOD, KILN_ORIGIN_ONLY, "", NULL};
+    struct choice choice = {tuning->roster->only, FOR_GOOD, KILN_ORIGIN_ONLY, .note = ""};
     if (call->options->config)
         or_fail(tune_intern(tuning, call->options->config, &choice.config));
     else if (!choice.config)

@@ -54,13 +54,13 @@ struct choice {
     kiln_origin origin;
     const char *note;
     const struct result *result; /* or NULL */
+    unsigned generation;         /* WHILE_TUNING: of the process whose background has the job */
 };
 
-/* A thread's word that it is deciding a key. */
+/* A thread's word that it is deciding a key. It lies on that thread's stack. */
 struct claim {
     const uint64_t *words;
     pthread_t thread;
-    pid_t process;
     struct claim *next;
 };
 
@@ -101,6 +101,7 @@ struct tuning {
     pthread_mutex_t lock;
     struct arena arena;
     struct claim *claims;
+    unsigned claims_generation;              /* of the process whose threads made them */
     struct memo distinct_choices;            /* so that keys share them, and memory stays bounded */
     struct record *_Atomic records;          /* the newest first; read with no lock */
     const struct roster *_Atomic listed_for; /* whose results on disk have all been read */

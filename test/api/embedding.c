@@ -1,16 +1,18 @@
 /* Kiln as a guest: in a host that forks, has its own LLVM or locale, a small stack, or is ending.
  */
-#include "test/support/host.h"
+#include "test/support/tuned.h"
 
 #include <dlfcn.h>
 #include <glob.h>
 #include <locale.h>
 #include <pthread.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,6 +108,80 @@ static void a_child_waits_for_no_lost_thread(void **state) {
     compiler.factor = 0;
     pthread_join(thread, NULL);
     assert_int_equal(status, 0);
+}
+
+/* A kernel whose tuning, in the parent, stops halfway until it is let go. */
+struct stalled {
+    kiln_kernel *kernel;
+    kiln_arg x;
+    atomic_bool has_stopped, may_go;
+};
+
+static void stall(void *user, const kiln_trial *trial, uint32_t settled, uint32_t known) {
+    (void)trial, (void)settled, (void)known;
+    struct stalled *stalled = user;
+    stalled->has_stopped = true;
+    while (!stalled->may_go)
+        usleep(100);
+}
+
+static void *launch_stalled(void *data) {
+    struct stalled *stalled = data;
+    kiln_launch(stalled->kernel, NULL, ARGS(stalled->x, kiln_int(stalled->x.count)));
+    return NULL;
+}
+
+static _Noreturn void tune_in_child(struct stalled *stalled) {
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
+    signal(SIGSEGV, SIG_DFL);
+    alarm(60);
+    stalled->may_go = true;
+    launch_stalled(stalled);
+    assert_ok(kiln_kernel_wait(stalled->kernel));
+    assert_int_equal(
+        tuned_resolve(stalled->kernel, ARGS(stalled->x, kiln_int(stalled->x.count))).origin,
+        KILN_ORIGIN_MEASURED);
+    _exit(0);
+}
+
+/* A child has no use for another thread's stack, so this one takes it away. */
+static void fork_while_tuning(struct host *host, uint32_t flags) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    SKIP_UNLESS(false, "a sanitizer's own locks do not survive such a fork");
+#endif
+    struct stalled stalled = {.x = host_buffer(host, KILN_F32, 64, NULL)};
+    stalled.kernel = tuned_increment(
+        host, (kiln_tune_options){.flags = flags, .progress = stall, .user = &stalled});
+    size_t size = 1 << 20;
+    void *stack = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, size);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, &attributes, launch_stalled, &stalled), 0);
+    while (!stalled.has_stopped)
+        usleep(100);
+    pid_t child = fork();
+    if (child == 0) {
+        memset(stack, 'x', size);
+        tune_in_child(&stalled);
+    }
+    int status;
+    waitpid(child, &status, 0);
+    stalled.may_go = true;
+    pthread_join(thread, NULL);
+    assert_ok(kiln_kernel_wait(stalled.kernel));
+    pthread_attr_destroy(&attributes);
+    munmap(stack, size);
+    assert_int_equal(status, 0);
+}
+
+static void a_child_tunes_a_key_that_another_thread_was_tuning(void **state) {
+    fork_while_tuning(host_of(state), 0);
+}
+
+static void a_child_tunes_a_key_that_the_background_was_tuning(void **state) {
+    fork_while_tuning(host_of(state), KILN_TUNE_IN_BACKGROUND);
 }
 
 static void *run_tuned(void *data) {
@@ -452,6 +528,8 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         ON_CPU(a_child_can_compile_after_a_fork),
         ON_CPU(a_child_waits_for_no_lost_thread),
+        ON_CPU(a_child_tunes_a_key_that_another_thread_was_tuning),
+        ON_CPU(a_child_tunes_a_key_that_the_background_was_tuning),
         ON_BOTH(the_stated_stack_is_enough),
         cmocka_unit_test(a_hosts_own_llvm_meets_no_clash),
         ON_BOTH(a_decimal_comma_changes_nothing),
