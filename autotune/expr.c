@@ -2,6 +2,7 @@
 
 #include "autotune/argument.h"
 #include "base/bits.h"
+#include "base/floats.h"
 
 #include <math.h>
 #include <string.h>
@@ -44,8 +45,9 @@ static bool as_real(struct expr_value value, double *f) {
 static struct expr_value truth_of(struct expr_value value) {
     if (is_integer(value))
         return boolean(value.i != 0);
+    /* By its bits, less the sign, as the host's mode may take a subnormal for zero. */
     if (value.kind == KILN_ARG_FLOAT)
-        return boolean(value.f != 0);
+        return boolean((value.i & INT64_MAX) != 0);
     return value.kind == KILN_ARG_NONE ? boolean(false) : unknown;
 }
 
@@ -260,11 +262,8 @@ static struct expr_value branch(const struct expr *expr, struct expr_value a,
     return truth.i == (expr->op == EXPR_OR) ? a : expr_run(expr->b, slots);
 }
 
-struct expr_value expr_run_tree(const struct expr *expr, const kiln_arg *const *slots) {
-    struct expr_value a = expr_run(expr->a, slots);
-    if (expr->op >= EXPR_AND && expr->op <= EXPR_SELECT)
-        return branch(expr, a, slots);
-    struct expr_value b = expr->b ? expr_run(expr->b, slots) : unknown;
+static IN_LINE struct expr_value apply(const struct expr *expr, struct expr_value a,
+                                       struct expr_value b) {
     if (expr->op == EXPR_BINARY)
         return binary(expr->sign, a, b);
     if (expr->op == EXPR_COMPARISON)
@@ -277,4 +276,41 @@ struct expr_value expr_run_tree(const struct expr *expr, const kiln_arg *const *
     if (expr->op < EXPR_SIZE)
         return function(expr->op, a, b);
     return is_memory(a) ? memory_fact(expr->op, a.other, b) : unknown;
+}
+
+static bool needs_floats(const struct expr *expr, struct expr_value a, struct expr_value b) {
+    return a.kind == KILN_ARG_FLOAT || b.kind == KILN_ARG_FLOAT || expr->op == EXPR_MATH ||
+           expr->sign == PY_OP_DIV;
+}
+
+struct application {
+    const struct expr *expr;
+    struct expr_value a, b, result;
+};
+
+static void run_application(void *data) {
+    struct application *job = data;
+    job->result = apply(job->expr, job->a, job->b);
+}
+
+/* Nothing here can fail: protect serves only to set the mode. */
+static OUT_OF_LINE struct expr_value
+apply_in_standard_mode(const struct expr *expr, struct expr_value a, struct expr_value b) {
+    struct application job = {expr, a, b, unknown};
+    protect(run_application, &job);
+    return job.result;
+}
+
+struct expr_value expr_run_tree(const struct expr *expr, const kiln_arg *const *slots) {
+    struct expr_value a = expr_run(expr->a, slots);
+    if (expr->op >= EXPR_AND && expr->op <= EXPR_SELECT)
+        return branch(expr, a, slots);
+    struct expr_value b = expr->b ? expr_run(expr->b, slots) : unknown;
+    /* The commonest case goes first, and pays nothing for the test of floats. */
+    if (expr->op == EXPR_BINARY && a.kind == KILN_ARG_INT && b.kind == KILN_ARG_INT &&
+        expr->sign != PY_OP_DIV)
+        return integer_binary(expr->sign, a.i, b.i);
+    if (RARELY(needs_floats(expr, a, b)) && !floats_are_standard())
+        return apply_in_standard_mode(expr, a, b);
+    return apply(expr, a, b);
 }

@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/floats.h"
+
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,8 +54,11 @@ kiln_status protect(void (*body)(void *data), void *data) {
     struct catcher *outer = innermost;
     catcher.status = KILN_OK;
     innermost = &catcher;
+    struct float_mode mode;
+    floats_enter(&mode);
     if (!setjmp(catcher.landing))
         body(data);
+    floats_leave(&mode);
     innermost = outer;
     return catcher.status;
 }

@@ -26,7 +26,8 @@ kiln_status error_within(kiln_status status, const char *format, ...) PRINTF_LIK
 kiln_status error_no_memory(void);
 const char *error_message(void);
 
-/* Runs `body`, and returns the status that it failed with, or KILN_OK. Calls nest. */
+/* Runs `body` in the standard floating-point mode, and returns the status that it failed with, or
+ * KILN_OK. Calls nest. */
 kiln_status protect(void (*body)(void *data), void *data);
 
 _Noreturn void fail(kiln_status status, const char *format, ...) PRINTF_LIKE(2);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "base/floats.h"
 #include "base/heap.h"
 
 #include <locale.h>
@@ -75,7 +76,10 @@ int format_in_c_locale(char *buffer, size_t size, const char *format, ...) {
 
 double parse_double(const char *string, char **end) {
     locale_t host_locale = enter_c_locale();
+    struct float_mode mode;
+    floats_enter(&mode);
     double value = strtod(string, end);
+    floats_leave(&mode);
     leave_c_locale(host_locale);
     return value;
 }
@@ -108,7 +112,7 @@ static bool find_digits(char digits[DOUBLE_DIGITS_SIZE], int decimals, double va
     return parse_double(digits, NULL) == value;
 }
 
-void text_add_double(struct text *text, double value) {
+static void add_double(struct text *text, double value) {
     if (!isfinite(value)) {
         text_add(text, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
         return;
@@ -122,6 +126,14 @@ void text_add_double(struct text *text, double value) {
         text_add(text, digits);
     else
         text_format(text, "%.*f", decimals > exponent ? decimals - exponent : 1, value);
+}
+
+void text_add_double(struct text *text, double value) {
+    volatile double pinned = value;
+    struct float_mode mode;
+    floats_enter(&mode);
+    add_double(text, pinned);
+    floats_leave(&mode);
 }
 
 const char *text_string(const struct text *text) {

@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "base/heap.h"
 
+#include <fenv.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -25,6 +26,7 @@ static void *enter_thread(void *data) {
     struct start start = *(struct start *)data;
     heap_free(data);
     stack_is_large = true;
+    fesetenv(FE_DFL_ENV); /* a thread inherits its maker's mode */
     return start.body(start.data);
 }
 

@@ -10,7 +10,8 @@
 #include <pthread.h>
 #include <stdint.h>
 
-/* Starts a joinable thread with a large stack and every signal blocked. */
+/* Starts a joinable thread with a large stack, every signal blocked, and the standard
+ * floating-point mode. */
 kiln_status thread_start(pthread_t *thread, void *(*body)(void *data), void *data);
 
 /* protect(body, data) on a large stack: this thread's, if thread_start made it, or else a new

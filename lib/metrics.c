@@ -3,6 +3,7 @@
 
 #include "base/api.h"
 #include "base/bits.h"
+#include "base/floats.h"
 #include "base/heap.h"
 #include "lib/arg.h"
 #include "lib/tune/tuning.h"
@@ -90,10 +91,14 @@ static kiln_status write_cost(const struct call *call, const struct variant *var
     for (int slot = 0; slot < call->kernel->parameter_count; slot++)
         list_buffers(call->slots[slot], sizes, &inputs.buffer_count);
     struct ir_cost cost;
+    struct float_mode mode; /* an unknown amount is a NaN, on which the host's mode may trap */
+    floats_enter(&mode);
     kiln_status status = ir_cost_evaluate(variant->program->binary.cost, &inputs, &cost);
+    if (status == KILN_OK)
+        status = follow_inductor(call, &cost.bytes);
+    floats_leave(&mode);
     heap_free(sizes);
     TRY(status);
-    TRY(follow_inductor(call, &cost.bytes));
     kiln_cost whole = {.bytes = cost.bytes, .flops = cost.flops};
     return SIZED_WRITE(result, &whole, kiln_cost);
 }

@@ -1,11 +1,11 @@
 #include "lib/device/cpu_job.h"
 
 #include "base/bits.h"
+#include "base/floats.h"
 #include "base/heap.h"
 #include "base/thread.h"
 #include "lib/device/cpu_pool.h"
 
-#include <fenv.h>
 #include <time.h>
 
 enum {
@@ -27,17 +27,6 @@ bool cpu_fit_workspace(struct workspace **workspace, const struct cpu_job *job) 
     return true;
 }
 
-/* A host may round another way, flush subnormals or trap, and its threads pass that on to ours. */
-static bool floats_are_standard(void) {
-#ifdef __x86_64__
-    const unsigned flags = 0x3f;
-    const unsigned standard = 0x1f80;
-    return (__builtin_ia32_stmxcsr() & ~flags) == standard;
-#else
-    return false;
-#endif
-}
-
 static void run_range(const struct device_launch *launch, uint64_t first, uint64_t count,
                       void *workspace) {
     cpu_entry *entry = (cpu_entry *)launch->code->function;
@@ -57,15 +46,10 @@ bool cpu_run_programs(struct cpu_job *job, uint64_t count, const struct workspac
     uint64_t first = atomic_fetch_add_explicit(&job->next, count, memory_order_relaxed);
     if (first >= job->end)
         return false;
-    bool standard = floats_are_standard();
-    fenv_t hosts;
-    if (!standard) {
-        fegetenv(&hosts);
-        fesetenv(FE_DFL_ENV);
-    }
+    struct float_mode mode;
+    floats_enter(&mode);
     run_range(job->launch, first, MIN(count, job->end - first), workspace->bytes);
-    if (!standard)
-        fesetenv(&hosts);
+    floats_leave(&mode);
     return true;
 }
 
