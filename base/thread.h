@@ -14,6 +14,10 @@
  * floating-point mode. */
 kiln_status thread_start(pthread_t *thread, void *(*body)(void *data), void *data);
 
+/* In place of joining a thread that cannot be waited for. It may outlast the host's dlclose, so
+ * this library then stays loaded for good. */
+void thread_abandon(pthread_t thread);
+
 /* protect(body, data) on a large stack: this thread's, if thread_start made it, or else a new
  * thread's. The caller waits, and gets the status and the message. */
 kiln_status protect_on_large_stack(void (*body)(void *data), void *data);

@@ -11,6 +11,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -67,13 +68,29 @@ static kiln_status receive_plainly(struct channel *channel, void *bytes, size_t 
     }
 }
 
+/* A resolver can take much longer than any deadline, so a thread asks it, and may be left behind.
+ * getaddrinfo_a would not do: in the child of a fork, it waits for threads that are gone. */
 struct lookup {
-    struct gaicb request;
-    struct addrinfo hints;
     char port[8], host[NI_MAXHOST];
+    struct addrinfo *addresses;
+    int problem;
+    /* Set by the thread when it has the answer, and by the asker when it stops waiting. Whichever
+     * finds it set already frees the lookup. */
+    atomic_bool is_over;
 };
 
-/* A resolver can take much longer than any deadline, so the C library's own thread asks it. */
+static void *resolve(void *data) {
+    struct lookup *lookup = data;
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
+    lookup->problem = getaddrinfo(lookup->host, lookup->port, &hints, &lookup->addresses);
+    if (atomic_exchange(&lookup->is_over, true)) {
+        if (!lookup->problem)
+            freeaddrinfo(lookup->addresses);
+        heap_free(lookup);
+    }
+    return NULL;
+}
+
 static kiln_status look_up_name(const struct channel *channel, const struct url *url,
                                 struct addrinfo **addresses) {
     struct lookup *lookup = heap_alloc(1, sizeof *lookup);
@@ -81,17 +98,21 @@ static kiln_status look_up_name(const struct channel *channel, const struct url 
         return KILN_ERROR_MEMORY;
     strncpy(lookup->port, url->port, sizeof lookup->port - 1);
     strncpy(lookup->host, url->host, sizeof lookup->host - 1);
-    lookup->hints.ai_socktype = SOCK_STREAM;
-    lookup->request = (struct gaicb){lookup->host, lookup->port, .ar_request = &lookup->hints};
-    struct gaicb *request = &lookup->request;
-    int problem = getaddrinfo_a(GAI_NOWAIT, &request, 1, NULL);
-    while (!problem && gai_error(request) == EAI_INPROGRESS && milliseconds_left(channel))
+    pthread_t thread;
+    kiln_status status = thread_start(&thread, resolve, lookup);
+    if (status != KILN_OK) {
+        heap_free(lookup);
+        return status;
+    }
+    while (!lookup->is_over && milliseconds_left(channel))
         poll(NULL, 0, 1);
-    /* The thread will yet write to a request that it has begun, so that one is never freed. */
-    if (!problem && gai_cancel(request) == EAI_NOTCANCELED)
+    if (!atomic_exchange(&lookup->is_over, true)) {
+        thread_abandon(thread);
         return too_slow();
-    problem = problem ? problem : gai_error(request);
-    *addresses = request->ar_result;
+    }
+    pthread_join(thread, NULL);
+    int problem = lookup->problem;
+    *addresses = lookup->addresses;
     heap_free(lookup);
     return problem ? error_set(KILN_ERROR_IO, "cannot find its address: %s", gai_strerror(problem))
                    : KILN_OK;

@@ -4,6 +4,8 @@
 #include "test/support/shell.h"
 
 #include <arpa/inet.h>
+#include <dlfcn.h>
+#include <netdb.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -164,16 +166,52 @@ static void binaries_and_winners_are_shared(void **state) {
     assert_in_range(atoi(redis("r ttl $(r randomkey)")), 29 * 86400, 30 * 86400);
 }
 
+/* While this is set, the resolver keeps every name waiting. */
+static _Atomic bool resolver_is_stuck;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"))) int getaddrinfo(const char *name, const char *service,
+                                                       const struct addrinfo *hints,
+                                                       struct addrinfo **addresses) {
+    while (resolver_is_stuck && !(hints->ai_flags & AI_NUMERICHOST))
+        usleep(1000);
+    __typeof__(getaddrinfo) *next = dlsym(RTLD_NEXT, "getaddrinfo");
+    return next(name, service, hints, addresses);
+}
+
+static void become_machine_by_name(struct host *host, int timeout_ms) {
+    SKIP_UNLESS(*shell(0, "grep '^127.0.0.1.*localhost' /etc/hosts || true"), "no name is local");
+    snprintf(server.url, sizeof server.url, "redis://default:" PASSWORD "@localhost:%d?timeout=%d",
+             server.port, timeout_ms);
+    become_machine(host, server.url, NULL);
+}
+
+static void assert_child_can_ping(struct host *host) {
+    pid_t child = fork();
+    if (child == 0)
+        _exit(kiln_cache_ping(host->runtime));
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 static void a_host_may_have_a_name(void **state) {
     struct host *host = host_of(state);
-#ifdef __SANITIZE_THREAD__
-    SKIP_UNLESS(false, "ThreadSanitizer cannot follow the resolver's thread");
-#endif
-    SKIP_UNLESS(*shell(0, "grep '^127.0.0.1.*localhost' /etc/hosts || true"), "no name is local");
     start_redis(host, "--port");
-    snprintf(server.url, sizeof server.url,
-             "redis://default:" PASSWORD "@localhost:%d?timeout=20000", server.port);
-    become_machine(host, server.url, NULL);
+    become_machine_by_name(host, 20000);
+    assert_ok(kiln_cache_ping(host->runtime));
+    assert_child_can_ping(host);
+}
+
+static void a_stuck_resolver_costs_one_timeout(void **state) {
+    struct host *host = host_of(state);
+    start_redis(host, "--port");
+    become_machine_by_name(host, 200);
+    resolver_is_stuck = true;
+    kiln_status status = kiln_cache_ping(host->runtime);
+    resolver_is_stuck = false;
+    assert_refused(status, KILN_ERROR_IO, "did not answer in time");
+    become_machine_by_name(host, 20000);
     assert_ok(kiln_cache_ping(host->runtime));
 }
 
@@ -236,12 +274,7 @@ static void dropped_connections_and_forks_are_survived(void **state) {
     assert_string_equal(redis("r -n 3 dbsize"), "2\n");
 
     redis("r config resetstat");
-    pid_t child = fork();
-    if (child == 0)
-        _exit(kiln_cache_ping(host->runtime));
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    assert_child_can_ping(host);
     assert_ok(kiln_cache_ping(host->runtime));
     /* The child's own, and the one that asks. */
     assert_non_null(strstr(redis("r info stats"), "total_connections_received:2\r"));
@@ -462,6 +495,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         WITH_SERVER(binaries_and_winners_are_shared, host_on_gpu),
         WITH_SERVER(a_host_may_have_a_name, host_on_cpu),
+        WITH_SERVER(a_stuck_resolver_costs_one_timeout, host_on_cpu),
         WITH_SERVER(damaged_and_misplaced_entries_are_replaced, host_on_gpu),
         WITH_SERVER(only_entries_signed_with_the_key_are_taken, host_on_gpu),
         WITH_SERVER(a_lease_that_is_never_released_costs_a_bounded_wait, host_on_gpu),
