@@ -14,6 +14,7 @@
 #include "base/heap.h"
 #include "base/library.h"
 #include "base/thread.h"
+#include "lib/cache/pace.h"
 #include "lib/cache/redis.h"
 
 #include <poll.h>
@@ -28,11 +29,10 @@ enum {
     SEAL_SIZE = 32,
     NAME_SIZE = 80,
     IDLE_SESSIONS = 8,
-    LONGEST_PAUSE_MS = 50, /* between two looks at a lease */
-    SLOW_SHARE = 10        /* a reply is slow if it takes one such part of the timeout */
+    LONGEST_PAUSE_MS = 50 /* between two looks at a lease */
 };
 
-/* It has no lock, so no thread waits for another's delay, and a fork finds it whole. */
+/* No lock is held during a command, so no thread waits for another's delay. */
 struct remote {
     struct cache_tier tier;
     struct arena arena;
@@ -41,7 +41,8 @@ struct remote {
     const char *key; /* or NULL */
     struct redis *_Atomic idle[IDLE_SESSIONS];
     _Atomic uint64_t resting_until;
-    _Atomic uint64_t slow_time; /* of the latest slow replies in a row, which share one timeout */
+    pthread_mutex_t lock; /* guards the pace */
+    struct pace pace;
 };
 
 /* ---- Commands ---- */
@@ -80,6 +81,34 @@ static kiln_status exchange(struct remote *remote, const struct redis_command *c
     return status;
 }
 
+static uint64_t find_deadline(struct remote *remote, uint64_t start) {
+    brief_lock(&remote->lock);
+    uint64_t deadline = pace_deadline(&remote->pace, start);
+    brief_unlock(&remote->lock);
+    return deadline;
+}
+
+static void note_reply(struct remote *remote, uint64_t start, const struct redis_command *command,
+                       const struct redis_reply *reply) {
+    size_t bytes = reply->text.length;
+    for (int i = 0; i < REDIS_MAX_WORDS; i++)
+        bytes += command->sizes[i];
+    brief_lock(&remote->lock);
+    pace_note(&remote->pace, start, clock_nanoseconds(), bytes);
+    brief_unlock(&remote->lock);
+}
+
+static void forgive(struct remote *remote) {
+    brief_lock(&remote->lock);
+    remote->pace.debt = 0;
+    brief_unlock(&remote->lock);
+}
+
+static void leave_alone(struct remote *remote) {
+    remote->resting_until = clock_nanoseconds() + (uint64_t)remote->url.rest_ms * MILLISECOND;
+    forgive(remote);
+}
+
 struct errand {
     struct remote *remote;
     const struct redis_command *command;
@@ -90,20 +119,17 @@ struct errand {
 static void run_errand(void *data) {
     const struct errand *errand = data;
     struct remote *remote = errand->remote;
-    uint64_t timeout = (uint64_t)remote->url.timeout_ms * MILLISECOND;
-    uint64_t start = clock_nanoseconds();
-    uint64_t spent = remote->slow_time;
+    /* Waiting for a fork is no fault of the server's, so the clock starts after it. */
     forks_hold();
+    uint64_t start = clock_nanoseconds();
     kiln_status status =
-        exchange(remote, errand->command, start + timeout - MIN(spent, timeout), errand->reply);
+        exchange(remote, errand->command, find_deadline(remote, start), errand->reply);
+    if (status == KILN_OK)
+        note_reply(remote, start, errand->command, errand->reply);
+    else if (status != KILN_ERROR_MEMORY)
+        leave_alone(remote);
     forks_allow();
 
-    uint64_t end = clock_nanoseconds();
-    bool is_slow = status == KILN_OK && end - start > timeout / SLOW_SHARE;
-    remote->slow_time = is_slow ? spent + end - start : 0;
-    if (status != KILN_ERROR_MEMORY)
-        remote->resting_until =
-            status == KILN_OK ? 0 : end + (uint64_t)remote->url.rest_ms * MILLISECOND;
     if (status != KILN_OK || errand->reply->kind == REDIS_REFUSAL)
         fail(status == KILN_OK ? KILN_ERROR_IO : status, "the remote cache: %s", error_message());
 }
@@ -290,6 +316,7 @@ static void close_tier(struct cache_tier *tier) {
     struct remote *remote = (struct remote *)tier;
     for (int i = 0; i < IDLE_SESSIONS; i++)
         redis_close(remote->idle[i]);
+    pthread_mutex_destroy(&remote->lock);
     arena_release(&remote->arena);
     heap_free(remote);
 }
@@ -307,6 +334,7 @@ static void read_settings(void *data) {
     const struct settings *settings = data;
     struct remote *remote = settings->remote;
     remote->url = url_parse(&remote->arena, settings->url);
+    remote->pace.timeout = (uint64_t)remote->url.timeout_ms * MILLISECOND;
     remote->url_text = arena_string(&remote->arena, settings->url);
     if (settings->key && *settings->key)
         remote->key = arena_string(&remote->arena, settings->key);
@@ -320,6 +348,7 @@ kiln_status remote_open(const char *url, const char *key, struct remote **result
     struct remote *remote = settings.remote = heap_alloc(1, sizeof *remote);
     if (!remote)
         return KILN_ERROR_MEMORY;
+    pthread_mutex_init(&remote->lock, NULL);
     remote->tier =
         (struct cache_tier){.read = read_binary, .write = write_binary, .close = close_tier};
     kiln_status status = protect(read_settings, &settings);
@@ -342,9 +371,11 @@ kiln_status remote_ping(struct remote *remote) {
     TRY(make_seal(&(struct sealing){remote->key, "", 0, {0}}));
     struct redis_command command = {.words = {"PING"}};
     struct redis_reply reply = {0};
-    remote->slow_time = 0;
+    forgive(remote);
     kiln_status status =
         protect_on_large_stack(run_errand, &(struct errand){remote, &command, &reply});
+    if (status == KILN_OK)
+        remote->resting_until = 0;
     text_free(&reply.text);
     return status;
 }

@@ -323,12 +323,13 @@ struct fake {
     int pause_ms;      /* before each byte */
     const char *complaint;
     int listener;
-    _Atomic int connections;
+    _Atomic int connections, commands;
 };
 
-static void serve_connection(const struct fake *fake, int peer) {
+static void serve_connection(struct fake *fake, int peer) {
     static char request[1 << 16], quoted[256];
     for (ssize_t size; (size = recv(peer, request, sizeof request - 1, 0)) > 0;) {
+        fake->commands++;
         for (ssize_t i = 0; i < size; i++)
             request[i] = request[i] < ' ' ? ' ' : request[i];
         snprintf(quoted, sizeof quoted, "-ERR %.*s\r\n", (int)(size < 200 ? size : 200), request);
@@ -349,6 +350,21 @@ static void *serve(void *data) {
     return NULL;
 }
 
+static pthread_t start_fake(struct fake *fake) {
+    pthread_t thread;
+    fake->listener = take_port();
+    listen(fake->listener, 8);
+    pthread_create(&thread, NULL, serve, fake);
+    return thread;
+}
+
+static void stop_fake(struct host *host, const struct fake *fake, pthread_t thread) {
+    become_machine(host, "", NULL);
+    shutdown(fake->listener, SHUT_RDWR);
+    pthread_join(thread, NULL);
+    close(fake->listener);
+}
+
 static void a_bad_server_is_asked_only_once(void **state) {
     struct host *host = host_of(state);
     struct fake fakes[] = {
@@ -362,10 +378,7 @@ static void a_bad_server_is_asked_only_once(void **state) {
         {.reply = "$-1\r\n", .pause_ms = 20},
     };
     for (struct fake *fake = fakes; fake < fakes + LENGTH(fakes); fake++) {
-        pthread_t thread;
-        fake->listener = take_port();
-        listen(fake->listener, 8);
-        pthread_create(&thread, NULL, serve, fake);
+        pthread_t thread = start_fake(fake);
         become_machine(host, url_of("redis", PASSWORD_IN_URL, "?timeout=300"), NULL);
         kiln_kernel *kernel = register_fill(host, 1);
         double start = now();
@@ -377,11 +390,21 @@ static void a_bad_server_is_asked_only_once(void **state) {
             assert_refused(kiln_cache_ping(host->runtime), KILN_ERROR_IO, fake->complaint);
             assert_null(strstr(kiln_last_error(), "s3cret"));
         }
-        become_machine(host, "", NULL);
-        shutdown(fake->listener, SHUT_RDWR);
-        pthread_join(thread, NULL);
-        close(fake->listener);
+        stop_fake(host, fake, thread);
     }
+}
+
+/* Each reply takes 80 ms, so 15 of them use up the timeout. The launches have 60 things to ask. */
+static void a_server_that_is_a_little_slow_is_rested_too(void **state) {
+    struct host *host = host_of(state);
+    struct fake fake = {.reply = ":1\r\n", .pause_ms = 20};
+    pthread_t thread = start_fake(&fake);
+    become_machine(host, url_of("redis", PASSWORD_IN_URL, ""), NULL);
+    kiln_kernel *kernel = register_fill(host, 1);
+    for (int value = 0; value < 10; value++)
+        check_fill(host, kernel, value);
+    stop_fake(host, &fake, thread);
+    assert_in_range(fake.commands, 1, 20);
 }
 
 static void a_dead_server_or_a_wrong_password_fails_no_launch(void **state) {
@@ -501,6 +524,7 @@ int main(int argc, char **argv) {
         WITH_SERVER(a_lease_that_is_never_released_costs_a_bounded_wait, host_on_gpu),
         WITH_SERVER(dropped_connections_and_forks_are_survived, host_on_cpu),
         WITH_SERVER(a_bad_server_is_asked_only_once, host_on_gpu),
+        WITH_SERVER(a_server_that_is_a_little_slow_is_rested_too, host_on_gpu),
         WITH_SERVER(a_dead_server_or_a_wrong_password_fails_no_launch, host_on_gpu),
         WITH_SERVER(a_malformed_url_is_refused_and_never_quoted, host_on_cpu),
         WITH_SERVER(a_fleet_compiles_and_tunes_each_kernel_once, host_on_cpu),
