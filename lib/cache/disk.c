@@ -133,6 +133,40 @@ bool disk_read(const struct disk *disk, const char *path, struct text *contents)
     return true;
 }
 
+/* Whoever can write to the cache's folder can write to this one, whatever the umask. Reading is as
+ * the umask has it at least, like the files, so opening the cache's folder later opens them all. */
+static void make_subfolder(const char *path, const struct stat *cache) {
+    if (mkdir(path, 0755) != 0)
+        return;
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    struct stat made;
+    if (fstat(folder, &made) == 0) {
+        bool has_group =
+            made.st_gid == cache->st_gid || fchown(folder, (uid_t)-1, cache->st_gid) == 0;
+        /* Another group gets only what everyone does. */
+        mode_t withheld = has_group || cache->st_mode & S_IWOTH ? 0 : S_IRWXG;
+        fchmod(folder, (made.st_mode | (cache->st_mode & ~withheld)) & ALLPERMS);
+    }
+    close(folder);
+}
+
+/* `folder` is the cache's own, or lies below it. */
+static bool make_folders(const struct disk *disk, const char *folder) {
+    struct stat cache;
+    char path[PATH_MAX];
+    if (file_make_folders(disk->folder) != KILN_OK || stat(disk->folder, &cache) != 0)
+        return false;
+    for (const char *end = folder + strlen(disk->folder); *end;) {
+        end = strchrnul(end + 1, '/');
+        if (snprintf(path, sizeof path, "%.*s", (int)(end - folder), folder) >= PATH_MAX)
+            return false;
+        make_subfolder(path, &cache);
+    }
+    return true;
+}
+
 /* Listing a large folder is slow, and a shared count of its bytes would need a lock. So each write
  * draws a lot, weighted by its size, and its hash serves as the random number. A sweep leaves an
  * eighth of the limit free, which is 16 times what is usually written before the next. */
@@ -150,7 +184,7 @@ void disk_write(const struct disk *disk, const char *folder, const char *path,
     mode_t mode = disk->trusted ? 0666 : 0644;
     kiln_status status = file_publish(path, mode, contents->bytes, contents->length);
     /* The folder is new, or someone has deleted it to clear the cache. */
-    if (status == KILN_ERROR_NOT_FOUND && file_make_folders(folder) == KILN_OK)
+    if (status == KILN_ERROR_NOT_FOUND && make_folders(disk, folder))
         status = file_publish(path, mode, contents->bytes, contents->length);
     if (status == KILN_OK)
         keep_within_limit(disk, contents);

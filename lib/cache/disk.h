@@ -27,7 +27,8 @@ kiln_status disk_open(const char *folder, uint64_t limit, bool trusted, struct d
 bool disk_read(const struct disk *disk, const char *path, struct text *contents);
 bool disk_peek(const struct disk *disk, const char *path, struct text *contents);
 
-/* Publishes a file in `folder`, and keeps the cache within its limit. Failure is ignored. */
+/* Publishes a file in `folder`, whose path starts with the cache's, and keeps the cache within its
+ * limit. Failure is ignored. */
 void disk_write(const struct disk *disk, const char *folder, const char *path,
                 const struct text *contents);
 
