@@ -17,8 +17,9 @@ kiln_status api_null_error(const char *function, const char *name) {
 static kiln_status read_size(const void *callers, const char *type_name, uint32_t *given) {
     memcpy(given, callers, sizeof *given);
     if (!*given || *given > SIZED_LARGEST || *given % SIZED_UNIT != 0)
-        return error_set(KILN_ERROR_ARGUMENT, "%s.size is %u: set it to sizeof(%s)", type_name,
-                         *given, type_name);
+        return error_set(KILN_ERROR_ARGUMENT,
+                         "%s.size is %u: set it to sizeof(%s), or to a smaller multiple of %d",
+                         type_name, *given, type_name, SIZED_UNIT);
     return KILN_OK;
 }
 

@@ -224,7 +224,7 @@ static void structs_from_other_releases(void **state) {
     older.size = 0;
     assert_refused(kiln_runtime_create(&older, &runtime), KILN_ERROR_ARGUMENT, "size");
     older.size = offsetof(kiln_runtime_options, context) + sizeof(void *) / 2;
-    assert_refused(kiln_runtime_create(&older, &runtime), KILN_ERROR_ARGUMENT, "size");
+    assert_refused(kiln_runtime_create(&older, &runtime), KILN_ERROR_ARGUMENT, "multiple of 8");
 
     kiln_profiler *profiler;
     kiln_profiler_options flagged = {.size = sizeof flagged, .flags = 1U << 30};
