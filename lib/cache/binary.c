@@ -16,6 +16,13 @@ struct header {
     struct digest checksum; /* of all that follows the header */
 };
 
+/* It depends on the version, so that a version that is damaged can be told from another one. */
+static struct digest checksum_of(const char *body, size_t size) {
+    struct digest checksum = digest_of(body, size);
+    checksum.low ^= FORMAT_VERSION - 1;
+    return checksum;
+}
+
 static void put(struct text *out, const void *bytes, size_t size) {
     uint64_t length = size;
     text_append(out, &length, sizeof length);
@@ -53,7 +60,7 @@ void binary_encode(const struct binary *binary, struct text *out) {
         return;
     size_t body = start + sizeof header;
     memcpy(header.magic, magic, sizeof magic);
-    header.checksum = digest_of(out->bytes + body, out->length - body);
+    header.checksum = checksum_of(out->bytes + body, out->length - body);
     memcpy(out->bytes + start, &header, sizeof header);
 }
 
@@ -118,15 +125,18 @@ static bool read_header(const struct text *stored, struct header *header) {
 }
 
 static bool is_whole(const struct text *stored, const struct header *header) {
-    return digest_equal(header->checksum,
-                        digest_of(stored->bytes + sizeof *header, stored->length - sizeof *header));
+    return digest_equal(header->checksum, checksum_of(stored->bytes + sizeof *header,
+                                                      stored->length - sizeof *header));
 }
 
-/* Builds may differ in the size of a piece with no new version, as they never share a key. */
+/* Builds may differ in the size of a piece with no new version, as they never share a key. One that
+ * names another version, but has this one's checksum, is damaged. */
 bool binary_is_foreign(const struct text *stored) {
     struct header header;
-    return read_header(stored, &header) &&
-           (header.version != FORMAT_VERSION || is_whole(stored, &header));
+    if (!read_header(stored, &header))
+        return false;
+    return header.version == FORMAT_VERSION ? is_whole(stored, &header)
+                                            : !is_whole(stored, &header);
 }
 
 static void decode(struct arena *arena, const struct text *stored, struct binary *binary) {

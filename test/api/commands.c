@@ -266,7 +266,8 @@ static void another_releases_entry_is_stale_and_not_damaged(void **state) {
     (void)state;
     const char *kiln = "KILN_CACHE_DIR=$TMPDIR/older $KILN";
     shell(0, "%s compile examples/softmax.json", kiln);
-    shell(0, "printf '\\177' | dd of=$(echo $TMPDIR/older/*.kiln) bs=1 seek=8 conv=notrunc");
+    /* Its version, and the checksum that follows, which depends on the version. */
+    shell(0, "printf '%%024d' 0 | dd of=$(echo $TMPDIR/older/*.kiln) bs=1 seek=8 conv=notrunc");
     shell(0, "%s cache show --json", kiln);
     assert_string_equal(json_string_value(member(0, "state")), "stale");
     shell(0, "%s cache verify", kiln);

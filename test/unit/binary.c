@@ -72,6 +72,7 @@ static void every_cut_and_every_flipped_bit_is_noticed(void **state) {
         for (int bit = 0; bit < 8; bit++) {
             stored.bytes[i] = (char)(stored.bytes[i] ^ 1 << bit);
             assert_int_equal(decode(&stored), KILN_ERROR_IO);
+            assert_false(binary_is_foreign(&stored));
             stored.bytes[i] = (char)(stored.bytes[i] ^ 1 << bit);
         }
     }
