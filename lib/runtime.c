@@ -58,7 +58,6 @@ static kiln_status open_device(kiln_runtime_options options, int arch, struct de
 /* KILN_CACHE_LIMIT is a whole number of bytes, or of K, M, G or T, each perhaps with B or iB. */
 static kiln_status read_limit_variable(uint64_t *limit) {
     const char *text = environment_value("KILN_CACHE_LIMIT");
-    *limit = DISK_DEFAULT_LIMIT;
     if (!text)
         return KILN_OK;
     static const char *const units[] = {"B b", "K KB KiB k kB kb", "M MB MiB m mb", "G GB GiB g gb",
@@ -79,6 +78,8 @@ static kiln_status open_disk_cache(kiln_runtime *runtime, const kiln_runtime_opt
     info->cache_limit = options->cache_limit;
     if (!info->cache_limit)
         TRY(read_limit_variable(&info->cache_limit));
+    if (!info->cache_limit)
+        info->cache_limit = DISK_DEFAULT_LIMIT;
     if (options->flags & KILN_NO_DISK_CACHE)
         return KILN_OK;
 

@@ -552,6 +552,9 @@ static void the_environment_sets_the_limit(void **state) {
         host_restart(host);
         assert_int_equal(kiln_runtime_describe(host->runtime)->cache_limit, 20 << 20);
     }
+    setenv("KILN_CACHE_LIMIT", "0", 1);
+    host_restart(host);
+    assert_int_equal(kiln_runtime_describe(host->runtime)->cache_limit, 1 << 30);
     setenv("KILN_CACHE_LIMIT", "20 apples", 1);
     kiln_status status = kiln_runtime_create(&host->options, &runtime);
     unsetenv("KILN_CACHE_LIMIT");
