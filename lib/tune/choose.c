@@ -97,10 +97,17 @@ static bool can_run(struct decision *d, const struct config *config, bool only_l
     return status == KILN_OK;
 }
 
+/* A tiling need not be among the candidates, so nothing has yet held it to the constraints. */
+static const struct config *find_winner(struct decision *d, const char *text) {
+    const struct config *config = tune_find_candidate(d->tuning, d->roster, d->candidates, text);
+    if (config && d->tuning->inductor && !tune_meets_constraints(&d->arena, d->call, config))
+        return NULL;
+    return config;
+}
+
 static bool take_stored(struct decision *d) {
     const struct result *result = store_find(d->tuning, d->roster, &d->key);
-    const struct config *config =
-        result ? tune_find_candidate(d->tuning, d->roster, d->candidates, result->winner) : NULL;
+    const struct config *config = result ? find_winner(d, result->winner) : NULL;
     if (!config || !can_run(d, config, false))
         return false;
     d->choice = (struct choice){config, FOR_GOOD, KILN_ORIGIN_STORED, .note = "", .result = result};
@@ -138,8 +145,7 @@ static struct candidates nearest_winners(struct decision *d) {
         if (map_get_string(&seen, text))
             continue;
         map_put_string(&d->arena, &seen, text, &seen);
-        const struct config *config =
-            tune_find_candidate(d->tuning, d->roster, d->candidates, text);
+        const struct config *config = find_winner(d, text);
         if (config)
             PUSH(&d->arena, winners.configs, config);
     }
