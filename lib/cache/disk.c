@@ -4,6 +4,9 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/heap.h"
+#include "base/json.h"
+#include "base/thread.h"
+#include "base/utf8.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -313,7 +316,39 @@ static void remove_if_damaged(void *user, const kiln_cache_entry *entry) {
         unlink(entry->path);
 }
 
+/* Every release writes its results as JSON. Whatever is JSON may be another's, even if it is past
+ * the limits of this parser. */
+static bool is_not_json(const struct text *text) {
+    json_error_t error = {0};
+    size_t mark = utf8_mark_length(text_string(text), text->length);
+    json_t *value = json_loadb(text_string(text) + mark, text->length - mark, 0, &error);
+    if (value) {
+        json_decref(value);
+        return false;
+    }
+    enum json_error_code code = json_error_code(&error);
+    return code == json_error_invalid_syntax || code == json_error_invalid_utf8 ||
+           code == json_error_premature_end_of_input || code == json_error_end_of_input_expected;
+}
+
+/* It needs a large stack, since the parser recurses. */
+static void remove_damaged_results(void *data) {
+    struct listing *listing = data;
+    add_results(listing);
+    for (int i = 0; i < listing->files.count; i++) {
+        const char *path = listing->files.items[i].path;
+        struct text contents = {0};
+        if (disk_peek(listing->disk, path, &contents) && is_not_json(&contents))
+            unlink(path);
+        text_free(&contents);
+    }
+}
+
 kiln_status disk_prune(const struct disk *disk, uint64_t bytes) {
     TRY(disk_visit(disk, remove_if_damaged, NULL));
+    struct listing results = {.disk = disk};
+    kiln_status status = protect_on_large_stack(remove_damaged_results, &results);
+    arena_release(&results.arena);
+    TRY(status);
     return evict(disk, bytes);
 }
