@@ -48,9 +48,11 @@ static void write_buffer(struct trace *trace) {
     trace->buffer.length = 0;
 }
 
+/* It never waits: a host may call exit from a signal handler that interrupted a hook. */
 static void write_pending(void *state) {
     struct trace *trace = state;
-    pthread_mutex_lock(&trace->lock);
+    if (pthread_mutex_trylock(&trace->lock) != 0)
+        return;
     if (trace->buffer.length)
         write_buffer(trace);
     pthread_mutex_unlock(&trace->lock);
