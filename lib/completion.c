@@ -2,6 +2,7 @@
 
 #include "base/api.h"
 #include "base/bits.h"
+#include "base/fork.h"
 #include "base/heap.h"
 #include "base/thread.h"
 #include "hooks/subscribers.h"
@@ -20,8 +21,19 @@ struct timed_launch {
 };
 
 void completions_init(struct completions *completions) {
-    *completions = (struct completions){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                        .delivered = PTHREAD_COND_INITIALIZER};
+    *completions =
+        (struct completions){.lock = PTHREAD_MUTEX_INITIALIZER, .generation = fork_generation()};
+}
+
+/* The child of a fork has none of the threads that were delivering, or waiting to. */
+static void forget_parents_threads(struct completions *completions) {
+    if (completions->generation == fork_generation())
+        return;
+    completions->generation = fork_generation();
+    if (completions->delivering)
+        completions->previous = NULL; /* it may be among the spares already */
+    completions->delivering = false;
+    completions->flushes = 0;
 }
 
 static void free_list(struct device *device, struct timed_launch *timed) {
@@ -37,6 +49,7 @@ static void free_list(struct device *device, struct timed_launch *timed) {
 }
 
 void completions_destroy(kiln_runtime *runtime) {
+    forget_parents_threads(&runtime->completions);
     free_list(runtime->device, runtime->completions.oldest);
     free_list(runtime->device, runtime->completions.spare);
     free_list(runtime->device, runtime->completions.previous);
@@ -45,31 +58,31 @@ void completions_destroy(kiln_runtime *runtime) {
 /* ---- Timing a launch ---- */
 
 static struct timed_launch *take_spare(struct completions *completions) {
-    pthread_mutex_lock(&completions->lock);
+    brief_lock(&completions->lock);
     struct timed_launch *timed = completions->spare;
     if (timed)
         completions->spare = timed->next;
     else if (completions->count < MAX_TIMED_LAUNCHES && (timed = heap_alloc(1, sizeof *timed)))
         completions->count++;
-    pthread_mutex_unlock(&completions->lock);
+    brief_unlock(&completions->lock);
     return timed;
 }
 
 static void put_spare(struct completions *completions, struct timed_launch *timed) {
     if (!timed)
         return;
-    pthread_mutex_lock(&completions->lock);
+    brief_lock(&completions->lock);
     timed->next = completions->spare;
     completions->spare = timed;
-    pthread_mutex_unlock(&completions->lock);
+    brief_unlock(&completions->lock);
 }
 
 static void enqueue(struct completions *completions, struct timed_launch *timed) {
     timed->next = NULL;
-    pthread_mutex_lock(&completions->lock);
+    brief_lock(&completions->lock);
     *(completions->oldest ? &completions->newest->next : &completions->oldest) = timed;
     completions->newest = timed;
-    pthread_mutex_unlock(&completions->lock);
+    brief_unlock(&completions->lock);
 }
 
 static bool start_timing(struct device *device, struct timed_launch *timed,
@@ -159,23 +172,22 @@ static kiln_status deliver_through(kiln_runtime *runtime, const struct timed_lau
     kiln_status result = KILN_OK;
     completions->delivering = true;
     completions->deliverer = pthread_self();
-    for (bool more = true; more;) {
+    for (bool more = true; more && completions->oldest;) {
         struct timed_launch *timed = completions->oldest;
         bool passed = false;
-        pthread_mutex_unlock(&completions->lock);
+        brief_unlock(&completions->lock);
         kiln_status status = device->ops->mark_passed(device, timed->after, wait, &passed);
-        pthread_mutex_lock(&completions->lock);
+        brief_lock(&completions->lock);
         if (status == KILN_OK && !passed)
             break;
         result = status == KILN_OK ? result : status;
         more = timed != last;
         completions->oldest = timed->next;
-        pthread_mutex_unlock(&completions->lock);
+        brief_unlock(&completions->lock);
         deliver(runtime, timed, status);
-        pthread_mutex_lock(&completions->lock);
+        brief_lock(&completions->lock);
     }
     completions->delivering = false;
-    pthread_cond_broadcast(&completions->delivered);
     return result;
 }
 
@@ -187,14 +199,15 @@ static bool is_deliverer(const struct completions *completions) {
 static kiln_status deliver_queue(kiln_runtime *runtime, bool wait) {
     struct completions *completions = &runtime->completions;
     kiln_status status = KILN_OK;
-    pthread_mutex_lock(&completions->lock);
+    brief_lock(&completions->lock);
+    forget_parents_threads(completions);
     completions->flushes += wait;
     while (wait && completions->delivering && !is_deliverer(completions))
-        pthread_cond_wait(&completions->delivered, &completions->lock);
+        brief_pause(&completions->lock);
     completions->flushes -= wait;
     if (completions->oldest && !completions->delivering && (wait || !completions->flushes))
         status = deliver_through(runtime, completions->newest, wait);
-    pthread_mutex_unlock(&completions->lock);
+    brief_unlock(&completions->lock);
     return status;
 }
 
@@ -205,11 +218,11 @@ void completions_poll(kiln_runtime *runtime) {
 void completions_settle(kiln_runtime *runtime, const kiln_kernel *kernel) {
     struct completions *completions = &runtime->completions;
     deliver_queue(runtime, true);
-    pthread_mutex_lock(&completions->lock);
+    brief_lock(&completions->lock);
     if (is_deliverer(completions))
         for (struct timed_launch *timed = completions->oldest; timed; timed = timed->next)
             timed->is_orphan |= timed->event.kernel == kernel;
-    pthread_mutex_unlock(&completions->lock);
+    brief_unlock(&completions->lock);
 }
 
 kiln_status kiln_runtime_flush(kiln_runtime *runtime) {

@@ -12,7 +12,7 @@
 
 struct completions {
     pthread_mutex_t lock;
-    pthread_cond_t delivered;
+    unsigned generation; /* of the process that the rest describes */
     struct timed_launch *oldest, *newest, *spare;
     int count;   /* of timed launches, queued or not */
     int flushes; /* that wait for their turn to deliver */

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -313,6 +314,54 @@ static void no_completion_names_a_kernel_that_a_hook_destroyed(void **state) {
     assert_int_equal(destroyer.completions, 4);
 }
 
+struct held_delivery {
+    kiln_kernel *kernel;
+    const struct scene *scene;
+    atomic_int completions;
+    atomic_bool may_go_on;
+};
+
+static void hold_the_first(void *user, const kiln_event *event, uint64_t *slot) {
+    (void)event, (void)slot;
+    struct held_delivery *held = user;
+    if (held->completions++ == 0)
+        while (!held->may_go_on)
+            usleep(1000);
+}
+
+static void *launch_and_flush(void *data) {
+    const struct held_delivery *held = data;
+    kiln_launch(held->kernel, NULL, held->scene->args, 3);
+    kiln_runtime_flush(held->scene->runtime);
+    return NULL;
+}
+
+static void a_child_forked_during_a_delivery_gets_its_own_completions(void **state) {
+    struct held_delivery held = {.scene = scene_of(state)};
+    held.kernel = add_one(held.scene, 1);
+    kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_COMPLETE),
+                                  hold_the_first, &held};
+    kiln_subscription *subscription;
+    pthread_t thread;
+    assert_ok(kiln_subscribe(&subscriber, &subscription));
+    assert_int_equal(pthread_create(&thread, NULL, launch_and_flush, &held), 0);
+    while (!held.completions)
+        usleep(1000);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(10);
+        launch_and_flush(&held);
+        _exit(held.completions);
+    }
+    int status;
+    waitpid(child, &status, 0);
+    held.may_go_on = true;
+    pthread_join(thread, NULL);
+    assert_ok(kiln_unsubscribe(subscription));
+    assert_true(WIFEXITED(status));
+    assert_int_equal(WEXITSTATUS(status), 2);
+}
+
 struct crowd {
     const struct scene *scene;
     kiln_kernel *kernel;
@@ -395,6 +444,7 @@ int main(void) {
         cmocka_unit_test(trouble_with_a_trace_is_reported),
         cmocka_unit_test(traces_do_not_share_a_file),
         ON_BOTH(no_completion_names_a_kernel_that_a_hook_destroyed),
+        ON_CPU(a_child_forked_during_a_delivery_gets_its_own_completions),
         ON_BOTH(subscribers_come_and_go_while_threads_launch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
