@@ -337,6 +337,9 @@ static void *launch_and_flush(void *data) {
 }
 
 static void a_child_forked_during_a_delivery_gets_its_own_completions(void **state) {
+#ifdef __SANITIZE_THREAD__
+    SKIP_UNLESS(false, "ThreadSanitizer lets no child of a threaded process start threads");
+#endif
     struct held_delivery held = {.scene = scene_of(state)};
     held.kernel = add_one(held.scene, 1);
     kiln_subscriber subscriber = {sizeof subscriber, KILN_EVENT_BIT(KILN_EVENT_COMPLETE),
