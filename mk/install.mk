@@ -49,4 +49,5 @@ portable: all $(API_TESTS) $(SIMULATOR) examples benchmarks
 	        $(API_TESTS) $(SIMULATOR) $(EXAMPLES) $(PLUGINS) $(BENCHMARKS)); do \
 	    install -D -s --strip-program=$(STRIP) $(BUILD)/$$file $(PORTABLE)/$$file || exit; \
 	done
+	ln -s $(SONAME) $(PORTABLE)/lib/libkiln.so
 	cp -L $$($(CC) -print-file-name=libcmocka.so.0) $(PORTABLE)/lib
