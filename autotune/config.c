@@ -78,13 +78,14 @@ void draft_set_dict(struct py *py, struct scope *scope, struct draft *draft,
     }
 }
 
-struct py_value *config_read_keywords(struct py *py, const struct scope *scope, const char *what,
+struct py_value *config_read_keywords(struct py *py, struct scope *scope, const char *what,
                                       const char *text) {
     /* A run in scratch leaves nothing behind, so the tree need not last. */
     const char *call = arena_format(py_arena(py), "dict(%s\n)", text);
     const char *path = arena_format(py_arena(py), "<%s>", what);
     const struct py_node *node =
         py_parse_expression(py_arena(py), py_source_decode(py_arena(py), path, call, strlen(call)));
+    scope_note_mentions(py, scope, node, false);
     struct py_frame *frame = formula_frame(py, scope);
     py_scope_set(py, &frame->locals, "dict", py_builtin(py, "dict"));
     py_enter(frame);

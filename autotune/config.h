@@ -84,7 +84,7 @@ static inline struct known draft_values(const struct draft *draft) {
 int config_slot(struct py *py, const struct scope *scope, const char *name);
 
 /* The dict that Python's keyword arguments make: "BLOCK=64, num_warps=8". */
-struct py_value *config_read_keywords(struct py *py, const struct scope *scope, const char *what,
+struct py_value *config_read_keywords(struct py *py, struct scope *scope, const char *what,
                                       const char *text);
 
 /* Calls `visit` for each combination in a dict of iterables, the last name changing fastest. */

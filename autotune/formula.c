@@ -61,6 +61,7 @@ const struct py_node *formula_parse(struct py *py, struct scope *scope, const ch
     const struct py_node *node =
         py_parse_expression(arena, py_source_decode(arena, path, text, strlen(text)));
     check_names(formula_frame(py, scope), scope, node, options);
+    scope_note_mentions(py, scope, node, true);
     if (node->kind == NODE_TUPLE || node->kind == NODE_LIST)
         return node;
     struct py_node *tuple = NEW(arena, struct py_node);

@@ -29,6 +29,36 @@ void known_hash(struct hasher *hasher, struct known known) {
     }
 }
 
+static void spell(struct text *out, const struct py_node *dotted) {
+    if (dotted->kind == NODE_ATTRIBUTE) {
+        spell(out, dotted->value);
+        text_add(out, ".");
+    }
+    text_add(out, dotted->text);
+}
+
+void scope_note_mentions(struct py *py, struct scope *scope, const struct py_node *node,
+                         bool is_formula) {
+    const struct py_node *root = node;
+    while (root->kind == NODE_ATTRIBUTE)
+        root = root->value;
+    if (root->kind != NODE_NAME) {
+        for (int i = 0; i < py_child_count(root); i++) {
+            if (py_child(root, i))
+                scope_note_mentions(py, scope, py_child(root, i), is_formula);
+        }
+        return;
+    }
+    if (is_formula && scope_find(scope, root->text) >= 0)
+        return;
+    struct text name = {.arena = py_arena(py)};
+    spell(&name, node);
+    if (map_get_string(&scope->is_mentioned, name.bytes))
+        return;
+    PUSH(&scope->arena, scope->mentions, arena_string(&scope->arena, name.bytes));
+    map_put_string(&scope->arena, &scope->is_mentioned, name.bytes, scope);
+}
+
 kiln_status scope_run(struct scope *scope, void (*body)(struct py *py, void *data), void *data) {
     struct arena scratch = {0};
     kiln_status status = scope->run(scope->owner, &scratch, body, data);

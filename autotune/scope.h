@@ -3,6 +3,7 @@
 #ifndef AUTOTUNE_SCOPE_H
 #define AUTOTUNE_SCOPE_H
 
+#include "base/map.h"
 #include "base/memo.h"
 #include "codegen/python/eval.h"
 
@@ -33,6 +34,9 @@ struct scope {
     struct arena arena;  /* lasts as long as the kernel */
     struct memo answers; /* what the evaluator has said before; read with no lock */
     struct memo kept;    /* a digest -> the one lasting copy of that content */
+
+    VECTOR(const char *) mentions; /* the dotted names in the host's texts, each once, in order */
+    struct map is_mentioned;
 };
 
 /* The slot, or -1. */
@@ -40,6 +44,11 @@ int scope_find(const struct scope *scope, const char *name);
 /* NULL if the name is not there. */
 const kiln_arg *known_find(struct known known, const char *name);
 void known_hash(struct hasher *hasher, struct known known);
+
+/* Inside `run`, for each text of the host's: the objects that it gives are named from these. In a
+ * formula, slots hide globals. */
+void scope_note_mentions(struct py *py, struct scope *scope, const struct py_node *node,
+                         bool is_formula);
 
 /* scope->run, with a scratch arena of its own. */
 kiln_status scope_run(struct scope *scope, void (*body)(struct py *py, void *data), void *data);

@@ -40,6 +40,7 @@ extern const struct language triton_language, cuda_language, ptx_language, bundl
 struct module_object {
     struct py_value *value;
     const struct tl_kernel *source; /* what named it, or NULL if the text is only for show */
+    const char *name;               /* or NULL */
     const char *text;
 };
 

@@ -72,29 +72,37 @@ bool arg_is_unnamed(const kiln_arg *object) {
     return starts_with(object->as.string, UNNAMED);
 }
 
+/* Where objects get their names. */
+struct namer {
+    const struct tl_kernel *source; /* NULL if their texts are only for show */
+    struct tl_globals globals;
+};
+
 /* With no name, an object gets a text that no other has, in this process or another. */
-static const char *text_of(kiln_module *module, const struct tl_kernel *source,
-                           struct py_value *value) {
+static const char *nameless_text(kiln_module *module, const struct tl_kernel *source,
+                                 struct py_value *value) {
     if (!source)
         return arena_string(&module->arena, py_repr(module->py, value));
-    const char *name = tl_name_object(module->py, source, value);
-    if (name)
-        return name;
     const uint64_t unique[] = {(uintptr_t)value, (uint64_t)getpid(), clock_nanoseconds()};
     return arena_format(&module->arena, UNNAMED "%s %016" PRIx64 ">", py_type_name(value),
                         hash_bytes(unique, sizeof unique));
 }
 
-static int index_of(kiln_module *module, const struct tl_kernel *source, struct py_value *value) {
-    for (int i = 0; i < module->objects.count; i++)
-        if (module->objects.items[i].value == value && module->objects.items[i].source == source)
+static int index_of(kiln_module *module, const struct namer *namer, struct py_value *value) {
+    const struct tl_kernel *source = namer->source;
+    const char *name = source ? tl_name_object(module->py, source, namer->globals, value) : NULL;
+    for (int i = 0; i < module->objects.count; i++) {
+        const struct module_object *known = &module->objects.items[i];
+        if (known->value == value && known->source == source && known->name == name)
             return i;
-    struct module_object object = {value, source, text_of(module, source, value)};
+    }
+    struct module_object object = {value, source, name,
+                                   name ? name : nameless_text(module, source, value)};
     PUSH(&module->arena, module->objects, object);
     return module->objects.count - 1;
 }
 
-static kiln_arg object_from(kiln_module *module, const struct tl_kernel *source,
+static kiln_arg object_from(kiln_module *module, const struct namer *namer,
                             struct py_value *value) {
     struct py *py = module->py;
     if (value->epoch && value->kind == PY_INT)
@@ -102,13 +110,13 @@ static kiln_arg object_from(kiln_module *module, const struct tl_kernel *source,
     if (value->epoch)
         py_raise(py, "TypeError", "a %s that was made for this call cannot be an argument",
                  py_type_name(value));
-    int index = index_of(module, source, value);
+    int index = index_of(module, namer, value);
     kiln_arg arg = kiln_arg_of(KILN_ARG_OBJECT, 0, index);
     arg.as.string = module->objects.items[index].text;
     return arg;
 }
 
-static kiln_arg nested_from_python(kiln_module *module, const struct tl_kernel *source,
+static kiln_arg nested_from_python(kiln_module *module, const struct namer *namer,
                                    struct arena *arena, struct py_value *wrapped, int depth) {
     struct py_value *value = py_unwrap(module->py, wrapped);
     if (value->kind == PY_NONE)
@@ -127,19 +135,21 @@ static kiln_arg nested_from_python(kiln_module *module, const struct tl_kernel *
     if (tl_as_dtype(value))
         return kiln_type(tl_as_dtype(value));
     if (!py_is_sequence(value) || value->cls || depth >= ARG_MAX_DEPTH)
-        return object_from(module, source, value);
+        return object_from(module, namer, value);
     kiln_arg *items = NEW_ARRAY(arena, kiln_arg, value->count);
     for (int i = 0; i < value->count; i++) {
         py_charge(module->py, 1);
-        items[i] = nested_from_python(module, source, arena, value->items[i], depth + 1);
+        items[i] = nested_from_python(module, namer, arena, value->items[i], depth + 1);
     }
     return kiln_tuple(items, value->count);
 }
 
-kiln_arg arg_from_python(const kiln_kernel *kernel, struct arena *arena, struct py_value *value) {
-    return nested_from_python(kernel->module, kernel_triton_source(kernel), arena, value, 0);
+kiln_arg arg_from_python(const kiln_kernel *kernel, struct tl_globals globals, struct arena *arena,
+                         struct py_value *value) {
+    struct namer namer = {kernel_triton_source(kernel), globals};
+    return nested_from_python(kernel->module, &namer, arena, value, 0);
 }
 
 kiln_arg arg_for_show(kiln_module *module, struct arena *arena, struct py_value *value) {
-    return nested_from_python(module, NULL, arena, value, 0);
+    return nested_from_python(module, &(struct namer){0}, arena, value, 0);
 }

@@ -13,12 +13,12 @@ enum {
 struct py_routes {
     struct py_module *module;
     struct map by_address;
+    struct map from_global; /* by dotted name: routes that start there alone */
 };
 
 struct search {
     struct py *py;
     struct py_routes *routes;
-    bool enters_code;
     VECTOR(struct py_value *) queue;
 };
 
@@ -164,7 +164,7 @@ static void meet_names(struct search *search, const struct body *body, const str
 
 static void enter_code(struct search *search, struct py_value *value, const char *route) {
     const struct py_function *function = value->function;
-    if (!search->enters_code || !function->module || function->module->is_builtin)
+    if (!function->module || function->module->is_builtin)
         return;
     struct body body = {route, py_call_frame(search->py, value, NULL),
                         py_function_names(search->py, function->node)};
@@ -226,25 +226,23 @@ static void enter(struct search *search, struct py_value *value) {
     }
 }
 
-static void search_from(struct search search, struct py_value *value, const char *route) {
+void py_add_routes(struct py *py, struct py_routes *routes, struct py_value *value,
+                   const char *route) {
+    struct search search = {.py = py, .routes = routes};
     meet(&search, value, "%s", route);
     for (int i = 0; i < search.queue.count; i++)
         enter(&search, search.queue.items[i]);
 }
 
-void py_add_routes(struct py *py, struct py_routes *routes, struct py_value *value,
-                   const char *route) {
-    search_from((struct search){py, routes, .enters_code = true}, value, route);
-}
-
-void py_add_global_routes(struct py *py, struct py_routes *routes) {
-    const struct py_plan *plan = py_plan_of(py, routes->module);
-    for (int i = 0; i < plan->units.count; i++) {
-        const struct py_unit *unit = plan->units.items[i];
-        for (int j = 0; unit->state == PY_UNIT_DONE && j < unit->frame->locals.count; j++) {
-            const char *name = unit->frame->locals.slots[j].name;
-            search_from((struct search){py, routes, .enters_code = false},
-                        global_named(py, routes->module, name), name);
-        }
-    }
+const struct py_routes *py_routes_from(struct py *py, struct py_routes *routes, const char *name) {
+    struct py_routes *own = map_get_string(&routes->from_global, name);
+    if (own)
+        return own;
+    const struct py_source *text = py_source_decode(py->arena, "<name>", name, strlen(name));
+    struct lookup found =
+        look_up(py_module_frame(py, routes->module), py_parse_expression(py->arena, text));
+    own = py_new_routes(py, routes->module);
+    py_add_routes(py, own, found.value, text_string(&found.spelling));
+    map_put_string(py->arena, &routes->from_global, name, own);
+    return own;
 }

@@ -18,8 +18,8 @@ struct py_routes *py_new_routes(struct py *py, struct py_module *module);
 /* Gives routes to a value, which may be NULL, and to all that can be reached from it. */
 void py_add_routes(struct py *py, struct py_routes *routes, struct py_value *value,
                    const char *route);
-/* The same for the data in each of the module's globals that has been evaluated, in their order. */
-void py_add_global_routes(struct py *py, struct py_routes *routes);
+/* Separate routes, for all that a global's dotted name leads to. `routes` only remembers them. */
+const struct py_routes *py_routes_from(struct py *py, struct py_routes *routes, const char *name);
 /* NULL if the value has none. */
 const char *py_route_of(const struct py_routes *routes, const struct py_value *value);
 /* Whether a global's name is a route to the value. */

@@ -16,6 +16,7 @@ struct tl_naming {
     struct py_module *module;
     const char *name;
     struct py_routes *routes; /* NULL until an object needs a name */
+    struct map names;         /* by an object's address: what the source calls it, or "" */
 };
 
 /* py_protect, but running out of memory is passed on: it says nothing about the source. */

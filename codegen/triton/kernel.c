@@ -171,7 +171,7 @@ static void read_function(struct py *py, struct tl_kernel *kernel) {
 const struct tl_kernel *tl_find_kernel(struct py *py, struct py_module *module, const char *name) {
     struct tl_kernel *kernel = NEW(py_arena(py), struct tl_kernel);
     kernel->naming = NEW(py_arena(py), struct tl_naming);
-    *kernel->naming = (struct tl_naming){module, arena_string(py_arena(py), name), NULL};
+    *kernel->naming = (struct tl_naming){module, .name = arena_string(py_arena(py), name)};
     struct tl_description description = {.kernel = kernel};
     find_layers(py, &description, (struct lookup){.module = module, .name = name});
     kernel->layers = description.layers.items;

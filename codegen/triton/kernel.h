@@ -137,9 +137,17 @@ struct tl_names tl_list_kernels(struct py *py, struct py_module *module);
  * KILN_ERROR_NOT_FOUND if there is none. */
 const struct tl_kernel *tl_find_kernel(struct py *py, struct py_module *module, const char *name);
 
+/* The dotted names in a host's texts for a kernel, in order. */
+struct tl_globals {
+    const char *const *names;
+    int count;
+};
+
 /* A name, such as "MODES[1]", that stands for this lasting object and no other in every process
- * that runs the same source; or NULL if none is found. In any run. */
-const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct py_value *value);
+ * that runs the same source; or NULL if neither the kernel nor `globals` leads to it. In any run.
+ */
+const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct tl_globals globals,
+                           struct py_value *value);
 
 /* The index of a parameter, or -1. */
 int tl_find_parameter(const struct tl_kernel *kernel, const char *name);

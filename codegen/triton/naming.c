@@ -1,11 +1,13 @@
 /* Names for the objects that a kernel takes as constants. Bundles and tuning results hold them, so
- * they depend only on the source, and their spelling and order are never to change. */
+ * they depend only on the source and the host's texts, never on what happens to have been
+ * evaluated. Their spelling and order are never to change. */
 #include "codegen/python/route.h"
 #include "codegen/triton/describe.h"
 #include "codegen/triton/language.h"
 
 struct request {
     const struct tl_kernel *kernel;
+    struct tl_globals globals;
     struct py_value *value;
     const char *name;
 };
@@ -42,24 +44,36 @@ static struct py_routes *find_routes(struct py *py, const struct tl_kernel *kern
     return routes;
 }
 
+static const char *name_in_source(struct py *py, const struct tl_kernel *kernel,
+                                  struct py_value *value) {
+    struct tl_naming *naming = kernel->naming;
+    const struct tl_jit *jit = tl_as_jit(value);
+    if (jit && py_is_global(py, naming->module, jit->function->function->name, value))
+        return jit->function->function->name;
+    if (!naming->routes)
+        naming->routes = find_routes(py, kernel);
+    const char *route = py_route_of(naming->routes, value);
+    return route ? route : "";
+}
+
 static void find_name(struct py *py, void *data) {
     struct request *request = data;
     struct tl_naming *naming = request->kernel->naming;
-    const struct tl_jit *jit = tl_as_jit(request->value);
-    if (jit && py_is_global(py, naming->module, jit->function->function->name, request->value)) {
-        request->name = jit->function->function->name;
-        return;
+    struct py_value *value = request->value;
+    const char *name = map_get(&naming->names, &value, sizeof(struct py_value *));
+    if (!name) {
+        name = name_in_source(py, request->kernel, value);
+        *map_slot(py_arena(py), &naming->names, &value, sizeof(struct py_value *)) = (void *)name;
     }
-    if (!naming->routes)
-        naming->routes = find_routes(py, request->kernel);
-    /* A config that the host writes may name any global. */
-    if (!py_route_of(naming->routes, request->value))
-        py_add_global_routes(py, naming->routes);
-    request->name = py_route_of(naming->routes, request->value);
+    request->name = *name ? name : NULL;
+    for (int i = 0; !request->name && i < request->globals.count; i++)
+        request->name =
+            py_route_of(py_routes_from(py, naming->routes, request->globals.names[i]), value);
 }
 
-const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct py_value *value) {
-    struct request request = {kernel, value, NULL};
+const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct tl_globals globals,
+                           struct py_value *value) {
+    struct request request = {kernel, globals, value, NULL};
     or_fail(py_run(py, NULL, find_name, &request));
     return request.name;
 }

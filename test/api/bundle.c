@@ -389,6 +389,38 @@ static void objects_are_named_by_their_place_in_the_source(void **state) {
             fail_msg("%s is not in %s", names[i], manifest);
 }
 
+/* Kiln does not see that `take` changes the pool, so it fills in the order of demand. */
+static const char pool_source[] = "class Pool:\n"
+                                  "    def take(self, v):\n"
+                                  "        self.modes.append(Mode(v))\n"
+                                  "        return self.modes[-1]\n"
+                                  "POOL = Pool()\n"
+                                  "POOL.modes = []\n"
+                                  "FIRST = POOL.take(1)\n"
+                                  "SECOND = POOL.take(2)\n"
+                                  "@triton.jit(do_not_specialize=['n'])\n"
+                                  "def given(out, n, M: tl.constexpr):\n"
+                                  "    tl.store(out, call(M))\n";
+
+static void a_hosts_objects_are_named_whatever_else_has_run(void **state) {
+    struct host *host = host_of(state);
+    kiln_module *module = load_objects(host, pool_source);
+    kiln_kernel *kernels[] = {host_kernel(module, "given", "1", "M=FIRST"),
+                              host_kernel(module, "given", "1", "M=SECOND"),
+                              host_kernel(module, "given", "1", "M=helpers.OWN")};
+    const int picks[] = {0, 1, 7};
+    for (int i = 0; i < 3; i++)
+        check_pick(host, kernels[i], picks[i]);
+    const char *names[] = {"a", "b", "c"};
+    struct bytes bundle;
+    assert_ok(kiln_bundle_export(kernels, names, 3, keep_bytes, &bundle));
+
+    module = reopen(host, bundle);
+    for (int i = 0; i < 3; i++)
+        check_pick(host, kernel_of(module, names[(i + 1) % 3]), picks[(i + 1) % 3]);
+    assert_int_equal(host_event_count(KILN_EVENT_COMPILE), 3);
+}
+
 /* Both objects of each pair have one repr. */
 static void winners_and_keys_tell_objects_apart(void **state) {
     struct host *host = host_of(state);
@@ -585,6 +617,7 @@ int main(int argc, char **argv) {
         ON_BOTH(rows_and_pins_are_kept_and_hooks_are_asked_for),
         ON_GPU(objects_may_be_met_in_any_order),
         ON_GPU(objects_are_named_by_their_place_in_the_source),
+        ON_GPU(a_hosts_objects_are_named_whatever_else_has_run),
         ON_CPU(winners_and_keys_tell_objects_apart),
         ON_GPU(tensor_maps_are_kept),
         ON_GPU(the_first_formats_tensor_maps_are_encoded),
