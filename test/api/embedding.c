@@ -1,5 +1,6 @@
 /* Kiln as a guest: in a host that forks, has its own LLVM or locale, a small stack, or is ending.
  */
+#include "test/support/shell.h"
 #include "test/support/tuned.h"
 
 #include <dlfcn.h>
@@ -491,6 +492,35 @@ static void a_fork_never_waits_for_the_driver(void **state) {
     assert_int_equal(host_run_self("fork", "", (const char *[]){"KILN_ASSEMBLER=driver", NULL}), 0);
 }
 
+/* The process ends with its last thread. Kiln's block every signal, so only SIGKILL would do. */
+static int leaving_by_pthread_exit(const char *unused) {
+    (void)unused;
+    timer_t timer;
+    timer_create(CLOCK_MONOTONIC,
+                 &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL}, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 20}, NULL);
+    struct host *host = child_host(KILN_DEVICE_CPU);
+    compile_and_run(host, "4", 1);
+    finish(host);
+    pthread_exit(NULL);
+}
+
+static int run_profiled(const char *mode, const char *argument) {
+    char trace[512], summary[512];
+    snprintf(trace, sizeof trace, "KILN_TRACE=%s", shell_path("trace"));
+    snprintf(summary, sizeof summary, "KILN_SUMMARY=%s", shell_path("%p.summary"));
+    return host_run_self(mode, argument, (const char *[]){trace, summary, NULL});
+}
+
+static void a_profiler_keeps_no_process_alive(void **state) {
+    (void)state;
+#ifdef __SANITIZE_THREAD__
+    SKIP_UNLESS(false, "ThreadSanitizer has a thread of its own that never ends");
+#endif
+    assert_int_equal(run_profiled("last-thread", ""), 0);
+    shell(0, "tail -n 1 $TMPDIR/trace | grep -x ']' && grep scale $TMPDIR/*.summary");
+}
+
 static void note_component(void *user, const kiln_component *component) {
     assert_true(*component->purpose && *component->detail && *component->cure);
     if (strcmp(component->name, "compiler") == 0)
@@ -519,6 +549,7 @@ static const struct {
     {"device", reporting_the_device},
     {"assemble", with_assembler},
     {"fork", forking_while_the_driver_assembles},
+    {"last-thread", leaving_by_pthread_exit},
 };
 
 int main(int count, char **arguments) {
@@ -539,6 +570,7 @@ int main(int count, char **arguments) {
         ON_GPU(a_child_is_told_why_it_has_no_gpu),
         ON_GPU(the_driver_can_assemble),
         ON_GPU(a_fork_never_waits_for_the_driver),
+        cmocka_unit_test(a_profiler_keeps_no_process_alive),
         cmocka_unit_test(the_survey_says_what_is_missing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
