@@ -89,6 +89,10 @@ void brief_unlock(pthread_mutex_t *mutex) {
     leave_briefly();
 }
 
+bool brief_lock_is_held(void) {
+    return brief_depth > 0;
+}
+
 void brief_pause(pthread_mutex_t *mutex) {
     brief_unlock(mutex);
     nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);

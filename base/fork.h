@@ -16,6 +16,7 @@ void forks_allow(void);
 void brief_lock(pthread_mutex_t *mutex);
 bool brief_try_lock(pthread_mutex_t *mutex);
 void brief_unlock(pthread_mutex_t *mutex);
+bool brief_lock_is_held(void); /* by this thread, or being taken */
 
 /* Lets go of the mutex for a moment, to wait for long work on another thread. A condition variable
  * would leave its waiters behind in a child. */

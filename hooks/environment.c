@@ -2,7 +2,9 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/heap.h"
+#include "hooks/observer.h"
 #include "hooks/summary_file.h"
 
 #include <dlfcn.h>
@@ -49,9 +51,12 @@ static kiln_status attach_libraries(const char *list) {
 
 /* ---- The built-in profiler ---- */
 
-/* Runs at exit, when the driver may be gone, so it only writes out what it already has. */
+/* Runs at exit, when the driver may be gone, so it only writes out what it already has.
+ *
+ * A host may call exit from a signal handler. If that has interrupted the holder of a lock, other
+ * threads' launches will never end, and the files stay as the signal itself would leave them. */
 static void finish_profile(void) {
-    if (getpid() != profiled_process)
+    if (getpid() != profiled_process || observer_lock_is_held() || brief_lock_is_held())
         return;
     if (summary_file)
         summary_file_finish(summary_file);

@@ -5,6 +5,9 @@
 
 #include "kiln.h"
 
+#include <pthread.h>
+#include <stdbool.h>
+
 /* Each `open` leaves this zeroed if the options do not ask for its observer. */
 struct observer {
     uint32_t events;
@@ -19,6 +22,12 @@ kiln_status summary_open(const kiln_profiler_options *options, struct observer *
 kiln_status saver_open(const kiln_profiler_options *options, struct observer *observer);
 
 kiln_status summary_visit(void *state, kiln_summary_visitor visit, void *user);
+
+/* For an observer's own mutex. The last is for an exit from a signal handler: it says whether the
+ * interrupted thread may hold one. */
+void observer_lock(pthread_mutex_t *mutex);
+void observer_unlock(pthread_mutex_t *mutex);
+bool observer_lock_is_held(void);
 
 /* A launch's cost, with -1 for what cannot be had. */
 kiln_cost observer_cost(const kiln_event *event);

@@ -29,6 +29,22 @@ struct kiln_profiler {
     } members[OBSERVER_COUNT];
 };
 
+static _Thread_local bool is_locking;
+
+void observer_lock(pthread_mutex_t *mutex) {
+    is_locking = true;
+    pthread_mutex_lock(mutex);
+}
+
+void observer_unlock(pthread_mutex_t *mutex) {
+    pthread_mutex_unlock(mutex);
+    is_locking = false;
+}
+
+bool observer_lock_is_held(void) {
+    return is_locking;
+}
+
 kiln_cost observer_cost(const kiln_event *event) {
     kiln_cost cost = {.size = sizeof cost};
     if (kiln_event_cost(event, &cost) != KILN_OK)

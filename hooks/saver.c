@@ -34,23 +34,23 @@ static bool claim(struct saver *saver, const kiln_event *event) {
     if (event->flags || /* anything but a plain launch of a kernel */
         (saver->only_kernel && strcmp(saver->only_kernel, event->name) != 0))
         return false;
-    pthread_mutex_lock(&saver->lock);
+    observer_lock(&saver->lock);
     bool claimed = false;
     if (saver->launches_to_skip > 0)
         saver->launches_to_skip--;
     else if (saver->saved_count < MAX_SAVED_KERNELS && !is_saved(saver, event->name))
         claimed = (saver->saved[saver->saved_count] = heap_string(event->name));
     saver->saved_count += claimed;
-    pthread_mutex_unlock(&saver->lock);
+    observer_unlock(&saver->lock);
     return claimed;
 }
 
 static void note_failure(struct saver *saver, const kiln_event *event, kiln_status status) {
     error_within(status, "saving a launch of %s", event->name);
-    pthread_mutex_lock(&saver->lock);
+    observer_lock(&saver->lock);
     saver->status = status;
     strcpy(saver->message, error_message());
-    pthread_mutex_unlock(&saver->lock);
+    observer_unlock(&saver->lock);
 }
 
 static void save(void *state, const kiln_event *event, uint64_t *slot) {

@@ -72,7 +72,7 @@ static void count_event(void *state, const kiln_event *event, uint64_t *slot) {
         return;
     bool is_captured = event->flags & KILN_CAPTURING;
     kiln_cost cost = is_exit && !is_trial && !is_captured ? observer_cost(event) : (kiln_cost){0};
-    pthread_mutex_lock(&summary->lock);
+    observer_lock(&summary->lock);
     struct row *row = find_row(summary, event);
     if (is_trial) {
         row->trials += is_exit;
@@ -85,7 +85,7 @@ static void count_event(void *state, const kiln_event *event, uint64_t *slot) {
         row->timed_calls++;
         row->nanoseconds += event->duration;
     }
-    pthread_mutex_unlock(&summary->lock);
+    observer_unlock(&summary->lock);
 }
 
 static double rate(const struct row *row, double total) {
@@ -123,13 +123,13 @@ kiln_status summary_visit(void *state, kiln_summary_visitor visit, void *user) {
     if (!rows)
         return KILN_ERROR_MEMORY;
     int count = 0;
-    pthread_mutex_lock(&summary->lock);
+    observer_lock(&summary->lock);
     for (int i = 0; i < TABLE_SIZE; i++)
         if (summary->table[i])
             rows[count++] = describe(summary->table[i]);
     if (summary->others.calls || summary->others.trials)
         rows[count++] = describe(&summary->others);
-    pthread_mutex_unlock(&summary->lock);
+    observer_unlock(&summary->lock);
     qsort(rows, count, sizeof *rows, longest_first);
     for (int i = 0; i < count; i++)
         visit(user, &rows[i]);

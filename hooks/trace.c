@@ -48,14 +48,12 @@ static void write_buffer(struct trace *trace) {
     trace->buffer.length = 0;
 }
 
-/* It never waits: a host may call exit from a signal handler that interrupted a hook. */
 static void write_pending(void *state) {
     struct trace *trace = state;
-    if (pthread_mutex_trylock(&trace->lock) != 0)
-        return;
+    observer_lock(&trace->lock);
     if (trace->buffer.length)
         write_buffer(trace);
-    pthread_mutex_unlock(&trace->lock);
+    observer_unlock(&trace->lock);
 }
 
 static void add_microseconds(struct text *text, const char *key, uint64_t nanoseconds) {
@@ -190,11 +188,11 @@ static void record(void *state, const kiln_event *event, uint64_t *slot) {
         timed.duration = now - *slot;
         cost = observer_cost(event);
     }
-    pthread_mutex_lock(&trace->lock);
+    observer_lock(&trace->lock);
     add_event(trace, &timed, &cost, now);
     if (trace->buffer.length >= BUFFER_SIZE)
         write_buffer(trace);
-    pthread_mutex_unlock(&trace->lock);
+    observer_unlock(&trace->lock);
 }
 
 static kiln_status close_trace(void *state) {

@@ -4,8 +4,10 @@
 #include "test/support/tuned.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <locale.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -14,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -505,20 +508,49 @@ static int leaving_by_pthread_exit(const char *unused) {
     pthread_exit(NULL);
 }
 
-static int run_profiled(const char *mode, const char *argument) {
-    char trace[512], summary[512];
-    snprintf(trace, sizeof trace, "KILN_TRACE=%s", shell_path("trace"));
-    snprintf(summary, sizeof summary, "KILN_SUMMARY=%s", shell_path("%p.summary"));
-    return host_run_self(mode, argument, (const char *[]){trace, summary, NULL});
-}
-
 static void a_profiler_keeps_no_process_alive(void **state) {
     (void)state;
 #ifdef __SANITIZE_THREAD__
     SKIP_UNLESS(false, "ThreadSanitizer has a thread of its own that never ends");
 #endif
-    assert_int_equal(run_profiled("last-thread", ""), 0);
+    char trace[512], summary[512];
+    snprintf(trace, sizeof trace, "KILN_TRACE=%s", shell_path("trace"));
+    snprintf(summary, sizeof summary, "KILN_SUMMARY=%s", shell_path("%p.summary"));
+    assert_int_equal(host_run_self("last-thread", "", (const char *[]){trace, summary, NULL}), 0);
     shell(0, "tail -n 1 $TMPDIR/trace | grep -x ']' && grep scale $TMPDIR/*.summary");
+}
+
+static void *keep_launching(void *kernel) {
+    for (;;)
+        assert_ok(kiln_launch(kernel, NULL, NULL, 0));
+    return NULL;
+}
+
+/* No one reads the trace's pipe, so a thread is sure to be found at an observer's lock. */
+static int exiting_in_a_handler(const char *pipe) {
+    assert_int_equal(mkfifo(pipe, 0600), 0);
+    struct pollfd room = {open(pipe, O_RDWR), POLLOUT, 0};
+    setenv("KILN_TRACE", pipe, true);
+    struct host *host = child_host(KILN_DEVICE_CPU);
+    kiln_module *module = host_module(host, "@triton.jit\ndef idle(): pass\n");
+    pthread_t thread;
+    alarm(30);
+    signal(SIGUSR1, exit); /* NOLINT(bugprone-signal-handler): hosts do this */
+    assert_int_equal(
+        pthread_create(&thread, NULL, keep_launching, host_kernel(module, "idle", "1", NULL)), 0);
+    while (poll(&room, 1, 0))
+        usleep(1000);
+    usleep(300000);
+    pthread_kill(thread, SIGUSR1);
+    return pause();
+}
+
+static void a_profiled_host_may_exit_in_a_signal_handler(void **state) {
+    (void)state;
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+    SKIP_UNLESS(false, "a sanitizer objects to such an exit");
+#endif
+    assert_int_equal(host_run_self("handler", shell_path("pipe"), NULL), SIGUSR1);
 }
 
 static void note_component(void *user, const kiln_component *component) {
@@ -549,6 +581,7 @@ static const struct {
     {"device", reporting_the_device},
     {"assemble", with_assembler},
     {"fork", forking_while_the_driver_assembles},
+    {"handler", exiting_in_a_handler},
     {"last-thread", leaving_by_pthread_exit},
 };
 
@@ -571,6 +604,7 @@ int main(int count, char **arguments) {
         ON_GPU(the_driver_can_assemble),
         ON_GPU(a_fork_never_waits_for_the_driver),
         cmocka_unit_test(a_profiler_keeps_no_process_alive),
+        cmocka_unit_test(a_profiled_host_may_exit_in_a_signal_handler),
         cmocka_unit_test(the_survey_says_what_is_missing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
