@@ -51,11 +51,15 @@ kiln_status thread_start(pthread_t *thread, void *(*body)(void *data), void *dat
     return error_set(KILN_ERROR_MEMORY, "cannot start a thread (error %d)", problem);
 }
 
-void thread_abandon(pthread_t thread) {
+void library_stay_loaded(void) {
     static char in_this_library;
     Dl_info place;
     if (dladdr(&in_this_library, &place))
         dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+void thread_abandon(pthread_t thread) {
+    library_stay_loaded();
     pthread_detach(thread);
 }
 

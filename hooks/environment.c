@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/heap.h"
+#include "base/thread.h"
 #include "hooks/observer.h"
 #include "hooks/summary_file.h"
 
@@ -75,6 +76,7 @@ static kiln_status start_profile(void) {
     if (!options.flags && !options.trace_path && !options.case_folder)
         return KILN_OK;
     TRY(kiln_profiler_start(&options, &profiler));
+    library_stay_loaded(); /* a second load would begin the trace again */
     profiled_process = getpid();
     if (atexit(finish_profile) != 0)
         return error_no_memory();

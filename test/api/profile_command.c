@@ -121,6 +121,15 @@ static void traces_are_well_formed(void **state) {
     json_decref(events);
 }
 
+/* That test opens the library twice, and tunes a kernel on each device the first time. */
+static void a_trace_outlasts_dlclose(void **state) {
+    (void)state;
+    shell(0, "KILN_CACHE_DIR=$TMPDIR/cold KILN_TRACE=$TMPDIR/reloaded.json $BUILD/test/api/table");
+    json_t *trace = json_load_file(shell_path("reloaded.json"), JSON_REJECT_DUPLICATES, NULL);
+    assert_int_equal(count_slices(trace, "tuned"), 2);
+    json_decref(trace);
+}
+
 #define IDLE_HOST "env KILN_HOOKS=$BUILD/test/plugins/lingerer.so " HOST
 #define STOP_ONCE "& for i in $(seq 600); do %s && break; sleep 0.05; done; kill $!; "
 
@@ -181,6 +190,7 @@ int main(void) {
         cmocka_unit_test(nvtx_ranges_reach_a_tool),
         cmocka_unit_test(the_summary_joins_processes_and_keeps_the_status),
         cmocka_unit_test(traces_are_well_formed),
+        cmocka_unit_test(a_trace_outlasts_dlclose),
         cmocka_unit_test(a_server_that_a_signal_ends_has_a_summary_and_a_trace),
         cmocka_unit_test(paths_stay_where_they_were_when_the_host_moves),
         cmocka_unit_test(a_saved_launch_is_a_case),
