@@ -18,7 +18,8 @@
  * Threads. Any number of threads may share any handle, but none may be using a handle that is being
  *   destroyed. A caller needs 64 KiB of stack, and 128 bytes more for each argument past the 128th.
  *   Callbacks run on the calling thread with no lock held, unless stated. They must return: no
- *   exception or longjmp may pass through Kiln.
+ *   exception or longjmp may pass through Kiln. A constructor that dlopen runs must make no runtime
+ *   and use none: it holds the loader's lock, which Kiln's threads need.
  * Growth. A struct that begins with `size` may gain fields at its end. Set `size` to its sizeof and
  *   the rest to zero, which always selects the default. A host may leave off the end of one, if its
  *   `size` is still a multiple of 8. A library that is older than its host refuses a field that it
