@@ -110,6 +110,17 @@ static void add_parameter(kiln_kernel *kernel, const struct tl_parameter *source
     parameter->is_preset = source->constant && (source->is_constexpr || !source->signature);
 }
 
+/* The frame gives a place to the error, if a default cannot be an argument. */
+static void add_parameters(struct py *py, kiln_kernel *kernel, const struct tl_kernel *source) {
+    struct py_frame *frame = py_module_frame(py, source->module);
+    py_enter(frame);
+    for (int i = 0; i < source->parameter_count; i++) {
+        frame->node = source->node->items[i];
+        add_parameter(kernel, &source->parameters[i]);
+    }
+    py_leave(frame);
+}
+
 /* A description lasts as long as its module, so registering a kernel again must not make another.
  */
 static const struct tl_kernel *description_of(kiln_module *module, const char *name) {
@@ -139,8 +150,7 @@ static void read_kernel(struct py *py, void *data) {
         .launch_flags =
             (source->cooperative ? KILN_COOPERATIVE : 0) | (source->dependent ? KILN_DEPENDENT : 0),
     };
-    for (int i = 0; i < source->parameter_count; i++)
-        add_parameter(kernel, &source->parameters[i]);
+    add_parameters(py, kernel, source);
     if (!source->inductor)
         return;
     kernel->info.category = source->inductor->category;

@@ -149,6 +149,16 @@ static void endless_recursion_is_refused(void **state) {
     check(&job, source, KILN_ERROR_LIMIT, "k.py:5", 0);
 }
 
+static void an_unknown_default_is_refused_with_its_place(void **state) {
+    (void)state;
+    struct job job = {0};
+    FILE *source = start_source(&job);
+    fputs("import vendor\n@triton.jit\ndef k(out,\n      X: tl.constexpr = vendor.level):\n"
+          "    tl.store(out, X)\n",
+          source);
+    check(&job, source, KILN_ERROR_COMPILE, "k.py:6:7: the value of 'vendor.level'", 0);
+}
+
 static void a_cached_assert_reports_where_it_is_now(void **state) {
     (void)state;
     static const char *const lines[] = {"k.py:5", "k.py:7"};
@@ -169,6 +179,7 @@ int main(void) {
         cmocka_unit_test(hundreds_of_arguments_and_a_thousand_branches_compile),
         cmocka_unit_test(depth_is_accepted_up_to_the_limit_and_then_refused),
         cmocka_unit_test(endless_recursion_is_refused),
+        cmocka_unit_test(an_unknown_default_is_refused_with_its_place),
         cmocka_unit_test(a_cached_assert_reports_where_it_is_now),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
