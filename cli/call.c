@@ -71,7 +71,8 @@ static bool place_args(struct call *call, struct test_case *c) {
 
 bool call_open(struct call *call, const struct options *options, kiln_runtime *runtime,
                struct test_case *c, enum call_mode mode) {
-    *call = (struct call){.runtime = runtime, .launch = {sizeof call->launch, c->launch_flags}};
+    *call = (struct call){.runtime = runtime,
+                          .launch = {.size = sizeof call->launch, .flags = c->launch_flags}};
     if (c->is_graph)
         return failure("this is a graph case, and one kernel's is needed");
     for (int axis = 0; axis < 3; axis++)
