@@ -75,7 +75,7 @@ bool arg_is_unnamed(const kiln_arg *object) {
 /* Where objects get their names. */
 struct namer {
     const struct tl_kernel *source; /* NULL if their texts are only for show */
-    struct tl_globals globals;
+    struct tl_names globals;
 };
 
 /* With no name, an object gets a text that no other has, in this process or another. */
@@ -144,7 +144,7 @@ static kiln_arg nested_from_python(kiln_module *module, const struct namer *name
     return kiln_tuple(items, value->count);
 }
 
-kiln_arg arg_from_python(const kiln_kernel *kernel, struct tl_globals globals, struct arena *arena,
+kiln_arg arg_from_python(const kiln_kernel *kernel, struct tl_names globals, struct arena *arena,
                          struct py_value *value) {
     struct namer namer = {kernel_triton_source(kernel), globals};
     return nested_from_python(kernel->module, &namer, arena, value, 0);

@@ -10,7 +10,7 @@ struct py_value *arg_to_python(kiln_module *module, const kiln_arg *arg);
 /* The reverse, copied into `arena`. A value of no other kind becomes a KILN_ARG_OBJECT if it
  * lasts, and raises TypeError if it is in scratch. An object's text is its name in the kernel's
  * source or from `globals`, and no other object has the same. */
-kiln_arg arg_from_python(const kiln_kernel *kernel, struct tl_globals globals, struct arena *arena,
+kiln_arg arg_from_python(const kiln_kernel *kernel, struct tl_names globals, struct arena *arena,
                          struct py_value *value);
 /* The same for a value that selects nothing: an object's text is its repr. */
 kiln_arg arg_for_show(kiln_module *module, struct arena *arena, struct py_value *value);

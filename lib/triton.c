@@ -105,7 +105,7 @@ static void add_parameter(kiln_kernel *kernel, const struct tl_parameter *source
     parameter->rule = rule;
     parameter->info.type = declared_type(&kernel->arena, rule);
     if (value)
-        parameter->value = arg_from_python(kernel, (struct tl_globals){0}, &kernel->arena, value);
+        parameter->value = arg_from_python(kernel, (struct tl_names){0}, &kernel->arena, value);
     /* Inductor's wrappers still pass a size that became a constant by being 1. */
     parameter->is_preset = source->constant && (source->is_constexpr || !source->signature);
 }

@@ -137,16 +137,10 @@ struct tl_names tl_list_kernels(struct py *py, struct py_module *module);
  * KILN_ERROR_NOT_FOUND if there is none. */
 const struct tl_kernel *tl_find_kernel(struct py *py, struct py_module *module, const char *name);
 
-/* The dotted names in a host's texts for a kernel, in order. */
-struct tl_globals {
-    const char *const *names;
-    int count;
-};
-
 /* A name, such as "MODES[1]", that stands for this lasting object and no other in every process
- * that runs the same source; or NULL if neither the kernel nor `globals` leads to it. In any run.
- */
-const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct tl_globals globals,
+ * that runs the same source; or NULL if neither the kernel nor `globals` leads to it. Those are the
+ * dotted names in the host's texts for the kernel, in order. In any run. */
+const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct tl_names globals,
                            struct py_value *value);
 
 /* The index of a parameter, or -1. */

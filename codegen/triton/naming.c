@@ -7,7 +7,7 @@
 
 struct request {
     const struct tl_kernel *kernel;
-    struct tl_globals globals;
+    struct tl_names globals;
     struct py_value *value;
     const char *name;
 };
@@ -68,10 +68,10 @@ static void find_name(struct py *py, void *data) {
     request->name = *name ? name : NULL;
     for (int i = 0; !request->name && i < request->globals.count; i++)
         request->name =
-            py_route_of(py_routes_from(py, naming->routes, request->globals.names[i]), value);
+            py_route_of(py_routes_from(py, naming->routes, request->globals.items[i]), value);
 }
 
-const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct tl_globals globals,
+const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct tl_names globals,
                            struct py_value *value) {
     struct request request = {kernel, globals, value, NULL};
     or_fail(py_run(py, NULL, find_name, &request));

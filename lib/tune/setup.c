@@ -46,7 +46,7 @@ static struct py_value *to_python(void *owner, const kiln_arg *arg) {
 static kiln_arg from_python(void *owner, struct arena *arena, struct py_value *value) {
     const kiln_kernel *kernel = owner;
     const struct scope *scope = &kernel->tuning->catalog.scope;
-    struct tl_globals globals = {scope->mentions.items, scope->mentions.count};
+    struct tl_names globals = {scope->mentions.items, scope->mentions.count};
     return arg_from_python(kernel, globals, arena, value);
 }
 
