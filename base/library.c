@@ -15,3 +15,10 @@ kiln_status library_open(const char *path, const struct import *imports) {
     }
     return KILN_OK;
 }
+
+void library_stay_loaded(void) {
+    static char in_this_library;
+    Dl_info place;
+    if (dladdr(&in_this_library, &place))
+        dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}

@@ -13,4 +13,7 @@ struct import {
 /* Fills each import, up to one with no name. Any failure is KILN_ERROR_DRIVER. */
 kiln_status library_open(const char *path, const struct import *imports);
 
+/* Makes the host's dlclose leave Kiln itself where it is. */
+void library_stay_loaded(void);
+
 #endif

@@ -2,8 +2,8 @@
 
 #include "base/bits.h"
 #include "base/heap.h"
+#include "base/library.h"
 
-#include <dlfcn.h>
 #include <fenv.h>
 #include <sched.h>
 #include <signal.h>
@@ -49,13 +49,6 @@ kiln_status thread_start(pthread_t *thread, void *(*body)(void *data), void *dat
         return KILN_OK;
     heap_free(start);
     return error_set(KILN_ERROR_MEMORY, "cannot start a thread (error %d)", problem);
-}
-
-void library_stay_loaded(void) {
-    static char in_this_library;
-    Dl_info place;
-    if (dladdr(&in_this_library, &place))
-        dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 void thread_abandon(pthread_t thread) {

@@ -14,9 +14,6 @@
  * floating-point mode. */
 kiln_status thread_start(pthread_t *thread, void *(*body)(void *data), void *data);
 
-/* Makes the host's dlclose leave this library where it is. */
-void library_stay_loaded(void);
-
 /* In place of joining a thread that cannot be waited for. It may outlast the host's dlclose, so
  * this library then stays loaded for good. */
 void thread_abandon(pthread_t thread);

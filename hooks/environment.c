@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/heap.h"
-#include "base/thread.h"
+#include "base/library.h"
 #include "hooks/observer.h"
 #include "hooks/summary_file.h"
 
