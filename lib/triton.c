@@ -112,8 +112,7 @@ static void add_parameter(kiln_kernel *kernel, const struct tl_parameter *source
 
 /* The frame gives a place to the error, if a default cannot be an argument. */
 static void add_parameters(struct py *py, kiln_kernel *kernel, const struct tl_kernel *source) {
-    struct py_frame *frame = py_module_frame(py, source->module);
-    py_enter(frame);
+    struct py_frame *frame = tl_enter_def(py, source->jit);
     for (int i = 0; i < source->parameter_count; i++) {
         frame->node = source->node->items[i];
         add_parameter(kernel, &source->parameters[i]);

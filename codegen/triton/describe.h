@@ -31,8 +31,6 @@ static inline kiln_status tl_attempt(struct py *py, void (*body)(struct py *py, 
 /* layers.c */
 /* The jit function inside whatever decorators made of it, or NULL if there is none. */
 struct py_value *tl_inner_jit(struct py *py, struct py_value *value);
-/* Enters a frame, so that errors point at a jit function's def. */
-struct py_frame *tl_enter_def(struct py *py, const struct py_value *jit);
 /* Adds a layer for each object from `outer` down to, but not including, `inner`. */
 void tl_read_layers(struct py *py, struct tl_description *description, struct py_value *outer,
                     const struct py_value *inner);

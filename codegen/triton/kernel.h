@@ -143,6 +143,9 @@ const struct tl_kernel *tl_find_kernel(struct py *py, struct py_module *module, 
 const char *tl_name_object(struct py *py, const struct tl_kernel *kernel, struct tl_names globals,
                            struct py_value *value);
 
+/* Enters a frame, so that errors point at a jit function's def. */
+struct py_frame *tl_enter_def(struct py *py, const struct py_value *jit);
+
 /* The index of a parameter, or -1. */
 int tl_find_parameter(const struct tl_kernel *kernel, const char *name);
 
